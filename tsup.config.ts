@@ -1,0 +1,23 @@
+import { defineConfig, type Options } from "tsup"
+
+const build = (name: string, ...entries: Array<string>): Options => ({
+  name,
+  entry: Object.fromEntries(entries.map((entry) => [entry, `./packages/${name}/src/${entry}.ts`])),
+  outDir: `packages/${name}/dist`,
+  format: "esm",
+  target: "node20",
+  sourcemap: true,
+  clean: true,
+  removeNodeProtocol: false,
+  // Every bare import is a dependency that the package's own manifest declares.
+  external: [/^(?!packages\/)[^./]/],
+})
+
+export default defineConfig([
+  build("core", "index", "kube/index", "runtime/index", "testing/index"),
+  build("aws", "index"),
+  build("gardener", "index"),
+  build("webhooks", "index"),
+  build("host", "main"),
+  build("sandbox", "index", "main"),
+])
