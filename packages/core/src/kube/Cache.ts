@@ -1,0 +1,104 @@
+import { Deferred, Effect, Exit, FiberId, FiberSet, type Scope } from "effect"
+import type { Api, RawObject, Selection } from "./Api.js"
+import * as Entry from "./Entry.js"
+import { Informer } from "./Informer.js"
+import { type Kind, qualifiedName, type Resource } from "./Kind.js"
+import { type HasMetadata, hasLabels, isFinalState, keyOf, type Ref } from "./Meta.js"
+import { CurrentReader } from "./Reader.js"
+import type { WriteResult } from "./Store.js"
+import type { WatchState } from "./Telemetry.js"
+
+/** What a write left on the server: an object, or no object with this uid. */
+export type Written = RawObject | { readonly gone: string }
+
+export interface Cache {
+  readonly selectionOf: <Body, Input>(kind: Kind<Body, Input>) => Selection
+  /** The kind's informer, which starts on first use. It holds `Entry<Body>`, or only metadata. */
+  readonly informerOf: <Body, Input>(kind: Kind<Body, Input>) => Informer<HasMetadata>
+  /** Runs a write and shows its result to every store of the resource, ahead of their watches. */
+  readonly write: <A extends Written, E>(
+    resource: Resource,
+    ref: Ref,
+    options: { readonly conditional: boolean },
+    write: Effect.Effect<A, E>,
+  ) => Effect.Effect<A, E>
+  readonly watches: () => ReadonlyArray<WatchState>
+}
+
+interface View {
+  readonly kind: object
+  readonly informer: Informer<HasMetadata>
+  readonly selection: Selection
+  readonly convert: (object: RawObject) => HasMetadata
+}
+
+/** The informers of one cluster. */
+export const make = (
+  api: Api,
+  options: { readonly cluster: string; readonly namespace: string | undefined },
+): Effect.Effect<Cache, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const clock = yield* Effect.clock
+    const now = () => clock.unsafeCurrentTimeMillis()
+    const views = new Map<string, Array<View>>()
+    const viewsOf = (resource: Resource) => views.get(qualifiedName(resource)) ?? []
+    const informers = () => [...views.values()].flat().map((view) => view.informer)
+    let closed = false
+    // Informers run in the context of the cache, not of the reconcile that happened to read first.
+    const fork = yield* FiberSet.makeRuntime<never>()
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        closed = true
+        for (const informer of informers()) informer.close()
+      }),
+    )
+
+    const selectionOf: Cache["selectionOf"] = ({ scope, labels, metadataOnly }) => ({
+      namespace: scope === "Namespaced" ? options.namespace : undefined,
+      labels,
+      metadataOnly,
+    })
+
+    const informerOf: Cache["informerOf"] = (kind) => {
+      const known = viewsOf(kind).find((view) => view.kind === kind)
+      if (known) return known.informer
+      const selection = selectionOf(kind)
+      const convert = (raw: RawObject): HasMetadata =>
+        kind.metadataOnly ? { metadata: Entry.slim(raw.metadata) } : Entry.decode(kind, raw)
+      const source = { api, cluster: options.cluster, resource: kind, selection, convert, now }
+      const informer = new Informer(source, Deferred.unsafeMake(FiberId.none))
+      views.set(qualifiedName(kind), [...viewsOf(kind), { kind, informer, selection, convert }])
+      if (closed) informer.close()
+      else fork(Effect.scoped(informer.run))
+      return informer
+    }
+
+    const write: Cache["write"] = (resource, ref, { conditional }, write) =>
+      Effect.flatMap(CurrentReader, ({ reader }) => {
+        const key = keyOf(ref)
+        const begun = new Map(viewsOf(resource).map((view) => [view, view.informer.store.beginWrite(key, reader)]))
+        return Effect.onExit(write, (exit) =>
+          Effect.sync(() => {
+            // A store that opened during the write may have listed before it was applied.
+            for (const view of viewsOf(resource)) {
+              const end = begun.get(view) ?? view.informer.store.beginWrite(key, reader)
+              end(Exit.isSuccess(exit) ? resultFor(view, exit.value, conditional) : { _tag: "Unknown" })
+            }
+          }),
+        )
+      })
+
+    return { selectionOf, informerOf, write, watches: () => informers().map((informer) => informer.state()) }
+  })
+
+const isGone = (written: Written): written is { readonly gone: string } => !("metadata" in written)
+
+const resultFor = ({ selection, convert }: View, written: Written, alone: boolean): WriteResult<HasMetadata> => {
+  if (isGone(written)) return { _tag: "Gone", uid: written.gone }
+  const { metadata } = written
+  if (isFinalState(metadata)) return { _tag: "Gone", uid: metadata.uid }
+  const inNamespace = selection.namespace === undefined || selection.namespace === metadata.namespace
+  return inNamespace && hasLabels(metadata, selection.labels)
+    ? { _tag: "Stored", object: convert(written), alone }
+    : { _tag: "Left", resourceVersion: metadata.resourceVersion }
+}

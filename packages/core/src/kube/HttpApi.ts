@@ -1,0 +1,217 @@
+import { Duration, Effect, type Either, Random, type Scope } from "effect"
+import { type Api, checkWriteGuard, type ReadError, type Selection } from "./Api.js"
+import type { Connection, Endpoint } from "./Connection.js"
+import { ApiError, messageOf, Unreachable } from "./Errors.js"
+import type { Ref } from "./Meta.js"
+import { Telemetry } from "./Telemetry.js"
+import { type Request, Transport } from "./Transport.js"
+import * as Wire from "./Wire.js"
+
+export interface Options {
+  /** Recorded as the owner of the fields that are written, and sent as the user agent. */
+  readonly fieldManager: string
+  /** How long a request may go without a byte of its answer. Default: 30 seconds. */
+  readonly requestTimeout?: Duration.DurationInput | undefined
+  /** How long a watch may be silent before it is taken for dead. Default: 70 seconds; bookmarks come each 60. */
+  readonly watchSilence?: Duration.DurationInput | undefined
+}
+
+interface Call extends Request {
+  readonly silenceMillis: number
+  /** Takes a successful response as it arrives, in place of collecting it. An error ends the call. */
+  readonly stream?: ((text: string) => ReadError | undefined) | undefined
+}
+
+const maxRetries = 10
+const maxRetryAfterSeconds = 60
+
+/** The `Api` of a real server. Writes use strict field validation, so a misspelt field is an error. */
+export const make = (connection: Connection, options: Options): Effect.Effect<Api, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const send = yield* makeSender(connection)
+    const { fieldManager } = options
+    const silenceMillis = Duration.toMillis(options.requestTimeout ?? "30 seconds")
+    const watchSilenceMillis = Duration.toMillis(options.watchSilence ?? "70 seconds")
+    const writing = { fieldManager, fieldValidation: "Strict" }
+
+    const call = (method: string, path: string, body?: unknown, headers?: Request["headers"]): Call => ({
+      method,
+      path,
+      silenceMillis,
+      body: body === undefined ? undefined : JSON.stringify(body),
+      headers: { "user-agent": fieldManager, accept: json, ...(body ? { "content-type": json } : {}), ...headers },
+    })
+
+    const exchange = <A, E>(
+      ref: Ref | undefined,
+      request: Call,
+      guard: Effect.Effect<void, E>,
+      decode: (text: string) => Either.Either<A, ReadError>,
+    ): Effect.Effect<A, ReadError | E> =>
+      ref && !Wire.isAddressable(ref.name)
+        ? new ApiError({ code: 404, reason: "NotFound", message: `no object can be named "${ref.name}"` })
+        : send(request, guard).pipe(
+            Effect.flatMap(decode),
+            Effect.withSpan(`kube ${request.method}`, {
+              kind: "client",
+              attributes: { "url.path": request.path },
+              captureStackTrace: false,
+            }),
+          )
+
+    return {
+      get: (resource, ref) => exchange(ref, call("GET", Wire.pathOf(resource, ref)), Effect.void, Wire.decodeObject),
+      list: (resource, { namespace, limit, continue: token, ...selection }) => {
+        const query = { labelSelector: Wire.labelSelectorOf(selection), limit, continue: token }
+        const request = call("GET", Wire.pathOf(resource, { namespace }, query), undefined, accept(selection, "List"))
+        return exchange(undefined, request, Effect.void, Wire.decodePage)
+      },
+      watch: (resource, { namespace, resourceVersion, ...selection }, onEvent) =>
+        Effect.flatMap(Random.nextIntBetween(300, 600), (timeoutSeconds) => {
+          const labelSelector = Wire.labelSelectorOf(selection)
+          const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds, labelSelector }
+          const request = call("GET", Wire.pathOf(resource, { namespace }, query), undefined, accept(selection, ""))
+          const stream = byLine((line) => {
+            const event = Wire.decodeEvent(line)
+            return event._tag === "Left" ? event.left : void onEvent(event.right)
+          })
+          return Effect.asVoid(send({ ...request, silenceMillis: watchSilenceMillis, stream }, Effect.void))
+        }),
+      create: (resource, ref, body) => {
+        const path = Wire.pathOf(resource, { namespace: ref.namespace }, writing)
+        return exchange(undefined, call("POST", path, body), checkWriteGuard, Wire.decodeObject)
+      },
+      patch: (resource, ref, patch) => {
+        const path =
+          patch.type === "apply"
+            ? Wire.pathOf(resource, ref, { ...writing, force: "true" })
+            : Wire.pathOf(resource, { ...ref, subresource: patch.subresource }, writing)
+        const request = call("PATCH", path, patch.body, { "content-type": patchTypes[patch.type] })
+        return exchange(ref, request, checkWriteGuard, Wire.decodeObject)
+      },
+      delete: (resource, ref, uid) => {
+        const body = { preconditions: { uid }, propagationPolicy: "Background" }
+        return exchange(ref, call("DELETE", Wire.pathOf(resource, ref), body), checkWriteGuard, Wire.decodeLingering)
+      },
+      request: (resource, ref, subresource, body) =>
+        exchange(ref, call("POST", Wire.pathOf(resource, { ...ref, subresource }), body), Effect.void, Wire.decodeJson),
+    }
+  })
+
+const json = "application/json"
+const patchTypes = { merge: "application/merge-patch+json", apply: "application/apply-patch+yaml" }
+
+const accept = ({ metadataOnly }: Selection, suffix: string): Request["headers"] =>
+  metadataOnly ? { accept: `${json};as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,${json}` } : {}
+
+const byLine = (onLine: (line: string) => ReadError | undefined): NonNullable<Call["stream"]> => {
+  let rest = ""
+  return (text) => {
+    const lines = text.split("\n")
+    lines[0] = rest + lines[0]
+    rest = lines.pop() ?? ""
+    for (const line of lines) {
+      const error = line.trim() ? onLine(line) : undefined
+      if (error) return error
+    }
+    return undefined
+  }
+}
+
+/** Sends calls, and repeats one only where that can't apply it twice. */
+const makeSender = (connection: Connection) =>
+  Effect.gen(function* () {
+    const telemetry = yield* Telemetry
+    const transport = yield* Effect.acquireRelease(
+      Effect.sync(() => new Transport()),
+      (transport) => Effect.sync(() => transport.close()),
+    )
+
+    const attempt = <E>(
+      call: Call,
+      guard: Effect.Effect<void, E>,
+      tried: { readonly count: number; readonly renewed: boolean; readonly reconnected: boolean },
+    ): Effect.Effect<string, ReadError | E> =>
+      Effect.flatMap(Effect.zipLeft(connection.endpoint, guard), (endpoint) =>
+        Effect.catchAll(once(transport, telemetry, endpoint, call), (error) => {
+          const again = (wait: Effect.Effect<void>, mark?: Partial<typeof tried>) => {
+            const code = error._tag === "ApiError" ? `${error.code}` : "<error>"
+            telemetry.retry({ host: endpoint.server.host, method: call.method, code })
+            return Effect.zipRight(wait, attempt(call, guard, { ...tried, count: tried.count + 1, ...mark }))
+          }
+          if (error._tag === "ApiError" && error.code === 401 && !tried.renewed) {
+            return again(connection.refused(endpoint), { renewed: true })
+          }
+          // A watch is resumed by its caller, from the last event that it got.
+          if (call.stream || tried.count >= maxRetries) return error
+          if (error._tag === "Unreachable") {
+            const worthIt = call.method === "GET" && !tried.reconnected && wasCut(error.cause)
+            return worthIt ? again(Effect.void, { reconnected: true }) : error
+          }
+          const seconds = error.code === 429 || error.code >= 500 ? error.retryAfterSeconds : undefined
+          if (seconds === undefined || seconds > maxRetryAfterSeconds) return error
+          return again(Effect.sleep(Duration.seconds(seconds)))
+        }),
+      )
+
+    return <E>(call: Call, guard: Effect.Effect<void, E>) =>
+      attempt(call, guard, { count: 0, renewed: false, reconnected: false })
+  })
+
+class Silence extends Error {}
+
+/** A kept connection that broke is worth one more try. A server that is down or silent is not. */
+const wasCut = (cause: unknown): boolean =>
+  !(cause instanceof Silence) && !(cause instanceof Error && "syscall" in cause && cause.syscall === "connect")
+
+const once = (transport: Transport, telemetry: Telemetry["Type"], endpoint: Endpoint, call: Call) =>
+  Effect.async<string, ReadError>((resume) => {
+    const started = performance.now()
+    let status = 0
+    let retryAfter: string | undefined
+    let body = ""
+    let cancel = () => {}
+
+    const record = (code: string) => {
+      const seconds = (performance.now() - started) / 1000
+      telemetry.request({ host: endpoint.server.host, method: call.method, code, seconds })
+    }
+    const stop = () => {
+      clearTimeout(silence)
+      cancel()
+    }
+    const finish = (result: Effect.Effect<string, ReadError>) => {
+      stop()
+      resume(result)
+    }
+    const onError = (cause: unknown) => {
+      if (status === 0) record("<error>")
+      finish(new Unreachable({ message: `cannot reach ${endpoint.server.origin}: ${messageOf(cause)}`, cause }))
+    }
+    // The silence is timed, not the request: a healthy watch or a long list may take as long as it likes.
+    const silence = setTimeout(() => {
+      onError(new Silence(`nothing heard for ${call.silenceMillis / 1000} s`))
+      transport.renew()
+    }, call.silenceMillis)
+
+    cancel = transport.send(endpoint, call, {
+      onError,
+      onResponse: (code, headers) => {
+        silence.refresh()
+        status = code
+        retryAfter = headers["retry-after"]
+        record(`${code}`)
+      },
+      onText: (text) => {
+        silence.refresh()
+        // The status comes first: the body of a refusal is never a stream of events.
+        if (!call.stream || status >= 300) body += text
+        else {
+          const error = call.stream(text)
+          if (error) finish(error)
+        }
+      },
+      onEnd: () => finish(status < 300 ? Effect.succeed(body) : Wire.refusalOf(status, body, retryAfter)),
+    })
+    return Effect.sync(stop)
+  })

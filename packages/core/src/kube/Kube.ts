@@ -1,0 +1,232 @@
+import { Context, Effect, Layer, type Scope } from "effect"
+import { type Api, listAll, type RawObject } from "./Api.js"
+import * as Cache from "./Cache.js"
+import type { Connection } from "./Connection.js"
+import * as Entry from "./Entry.js"
+import { isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
+import * as HttpApi from "./HttpApi.js"
+import { contains, digest, type MergePatch, merge, shapeOf } from "./Json.js"
+import { apiVersionOf, type Draft, type Kind, type Resource, type Stored } from "./Kind.js"
+import * as Kubeconfig from "./Kubeconfig.js"
+import { type HasMetadata, hasLabels, keyOf, type ObjectMeta, type Ref } from "./Meta.js"
+import { matcher, type Query, type TextPath } from "./Query.js"
+import type { Change } from "./Store.js"
+import type { WatchState } from "./Telemetry.js"
+
+type Result<A> = Effect.Effect<A, KubeError>
+export type QueryOf<Body> = Query<TextPath<Stored<Body>>>
+
+export interface Reads {
+  /** The object, or undefined when there is none. One that does not decode fails with `Malformed`. */
+  readonly get: <Body, Input>(kind: Kind<Body, Input>, ref: Ref) => Result<Stored<Body> | undefined>
+  /** The matches that decode, in order of namespace and name. */
+  readonly list: <Body, Input>(
+    kind: Kind<Body, Input>,
+    query?: NoInfer<QueryOf<Body>>,
+  ) => Result<ReadonlyArray<Stored<Body>>>
+  /** The metadata of every match, malformed ones too. Use this to learn whether something exists. */
+  readonly listMetadata: <Body, Input>(
+    kind: Kind<Body, Input>,
+    query?: NoInfer<QueryOf<Body>>,
+  ) => Result<ReadonlyArray<ObjectMeta>>
+}
+
+/**
+ * One cluster. Reads come from a cache that is never older than this client's last write, and inside a reconcile
+ * they are tracked: a change to what was read, or to what was looked for and not found, runs it again.
+ */
+export interface KubeClient extends Reads {
+  /** The same reads from the server itself, untracked: for what must be certain before something is destroyed. */
+  readonly live: Reads
+  readonly create: <Body, Input>(kind: Kind<Body, Input>, draft: NoInfer<Draft<Input>>) => Result<Stored<Body>>
+  /**
+   * Server-side apply, forced. Send the whole intent: a field that was applied before and is now left out is removed.
+   * Nothing is sent while the cached object has all of it. With `drift: "ignore"`, for objects whose owner rewrites
+   * our fields, nothing is sent until the intent itself changes.
+   */
+  readonly apply: <Body, Input>(
+    kind: Kind<Body, Input>,
+    draft: NoInfer<Draft<Input>>,
+    options?: { readonly drift?: "repair" | "ignore" },
+  ) => Result<Stored<Body>>
+  /** A merge patch that holds only if `object` is still the current version; otherwise a `Conflict`. */
+  readonly patch: <Body, Input>(
+    kind: Kind<Body, Input>,
+    object: HasMetadata,
+    patch: NoInfer<MergePatch<Draft<Input>>>,
+  ) => Result<Stored<Body>>
+  /** The same for `status`, whether or not the kind has the subresource. */
+  readonly patchStatus: <Body, Input extends { readonly status?: unknown }>(
+    kind: Kind<Body, Input>,
+    object: HasMetadata,
+    status: NoInfer<MergePatch<Input["status"]>>,
+  ) => Result<Stored<Body>>
+  /** Deletes this very object, never a later one of the same name. It is no error if it is gone or going already. */
+  readonly delete: (kind: Resource, object: HasMetadata) => Result<void>
+  /** Calls `listener` for each object of the kind, and then for each change, until the scope closes. */
+  readonly subscribe: <Body, Input>(
+    kind: Kind<Body, Input>,
+    listener: (change: Change) => void,
+  ) => Effect.Effect<void, never, Scope.Scope>
+  readonly watches: Effect.Effect<ReadonlyArray<WatchState>>
+  readonly api: Api
+}
+
+export interface Options extends HttpApi.Options {
+  /** Names the cluster in logs and metrics. Default: `control-plane`. */
+  readonly cluster?: string | undefined
+  /** Cache only this namespace. Default: all. */
+  readonly namespace?: string | undefined
+}
+
+/** The cluster that holds the objects being reconciled. */
+export class Kube extends Context.Tag("@infra/core/Kube")<Kube, KubeClient>() {
+  /** A client of the server that `connection` leads to. Its watches end with the scope. */
+  static connect(connection: Connection, options: Options): Effect.Effect<KubeClient, never, Scope.Scope> {
+    return Effect.flatMap(HttpApi.make(connection, options), (api) => Kube.make(api, options))
+  }
+
+  static make(
+    api: Api,
+    options: Pick<Options, "cluster" | "namespace"> = {},
+  ): Effect.Effect<KubeClient, never, Scope.Scope> {
+    const { cluster = "control-plane", namespace } = options
+    return Effect.map(Cache.make(api, { cluster, namespace }), (cache) => clientOf(api, cache))
+  }
+
+  /** Connects by `kubeconfig`, else `KUBECONFIG`, else the pod's service account, else `~/.kube/config`. */
+  static layer(options: Options & { readonly kubeconfig?: string | undefined }): Layer.Layer<Kube, KubeconfigError> {
+    return Layer.scoped(
+      Kube,
+      Effect.flatMap(Kubeconfig.load(options.kubeconfig), (connection) => Kube.connect(connection, options)),
+    )
+  }
+}
+
+const intentAnnotation = "cloud.pingcap.com/applied"
+
+const whole = <Body>(entry: Entry.Entry<Body>): Result<Stored<Body>> =>
+  Entry.faultOf(entry) ?? Effect.succeed(entry as Stored<Body>)
+
+const keyIn = (resource: Resource, ref: Ref): string => (resource.scope === "Cluster" ? ref.name : keyOf(ref))
+
+const liveReads = (api: Api, cache: Cache.Cache): Reads => {
+  const select = <Body, Input>(kind: Kind<Body, Input>, query: Query, metadataOnly: boolean) => {
+    const namespace = query.namespace ?? cache.selectionOf(kind).namespace
+    const selection = { namespace, labels: { ...query.labels, ...kind.labels }, metadataOnly }
+    return Effect.map(
+      listAll(api, kind, selection, (raw) => raw),
+      ({ items }) => items.filter(matcher(query)),
+    )
+  }
+  return {
+    get: (kind, ref) =>
+      api.get(kind, ref).pipe(
+        Effect.catchIf(isNotFound, () => Effect.succeed(undefined)),
+        Effect.flatMap((raw) =>
+          raw && hasLabels(raw.metadata, kind.labels) ? whole(Entry.decode(kind, raw)) : Effect.succeed(undefined),
+        ),
+      ),
+    list: (kind, query = {}) =>
+      Effect.map(select(kind, query, false), (items) =>
+        items.map((raw) => Entry.decode(kind, raw)).filter(Entry.isWhole),
+      ),
+    listMetadata: (kind, query = {}) =>
+      Effect.map(select(kind, query, !query.where), (items) => items.map(({ metadata }) => Entry.slim(metadata))),
+  }
+}
+
+const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
+  const select = <Body, Input>(kind: Kind<Body, Input>, query: Query) =>
+    Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.select(query, reader)))
+  // The casts hold because a kind's informer stores what `Entry.decode` made with that kind.
+  return {
+    get: <Body, Input>(kind: Kind<Body, Input>, ref: Ref) =>
+      Effect.flatMap(
+        Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.get(keyIn(kind, ref), reader))),
+        (entry) => {
+          if (!entry) return Effect.succeed(undefined)
+          return kind.metadataOnly ? live.get(kind, ref) : whole(entry as Entry.Entry<Body>)
+        },
+      ),
+    list: <Body, Input>(kind: Kind<Body, Input>, query: QueryOf<Body> = {}) =>
+      Effect.flatMap(select(kind, query), (entries) =>
+        kind.metadataOnly
+          ? live.list(kind, query)
+          : Effect.succeed((entries as Array<Entry.Entry<Body>>).filter(Entry.isWhole)),
+      ),
+    listMetadata: (kind, query = {}) =>
+      Effect.map(select(kind, query), (entries) => entries.map(({ metadata }) => metadata)),
+  }
+}
+
+const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
+  const live = liveReads(api, cache)
+  const cached = cachedReads(cache, live)
+
+  const write = <Body, Input>(kind: Kind<Body, Input>, ref: Ref, conditional: boolean, request: Result<RawObject>) =>
+    Effect.flatMap(cache.write(kind, ref, { conditional }, request), (raw) => whole(Entry.decode(kind, raw)))
+
+  const manifestOf = (resource: Resource, draft: object) => ({
+    apiVersion: apiVersionOf(resource),
+    kind: resource.kind,
+    ...draft,
+  })
+
+  const patch = <Body, Input>(kind: Kind<Body, Input>, { metadata }: HasMetadata, changes: object, status: boolean) => {
+    const given = "metadata" in changes ? changes.metadata : undefined
+    const body = { ...changes, metadata: { ...(given ?? {}), resourceVersion: metadata.resourceVersion } }
+    const subresource = status && kind.statusSubresource ? "status" : undefined
+    return write(kind, metadata, true, api.patch(kind, metadata, { type: "merge", body, subresource }))
+  }
+
+  return {
+    ...cached,
+    live,
+    api,
+    watches: Effect.sync(cache.watches),
+    create: (kind, draft) =>
+      write(kind, draft.metadata, true, api.create(kind, draft.metadata, manifestOf(kind, draft))),
+    apply: (kind, draft, { drift = "repair" } = {}) =>
+      Effect.gen(function* () {
+        // Comparing values can't notice a field that we stopped sending, so the set of fields is recorded.
+        // Values stay out of that digest where they can: they may be secrets.
+        const intent = digest(drift === "repair" ? shapeOf(draft) : draft).slice(0, 16)
+        const current = yield* Effect.catchTag(cached.get(kind, draft.metadata), "Malformed", () =>
+          Effect.succeed(undefined),
+        )
+        const same = current?.metadata.annotations?.[intentAnnotation] === intent
+        if (current && same && (drift === "ignore" || contains(current, draft))) return current
+        const body = manifestOf(kind, merge(draft, { metadata: { annotations: { [intentAnnotation]: intent } } }) ?? {})
+        return yield* write(kind, draft.metadata, false, api.patch(kind, draft.metadata, { type: "apply", body }))
+      }),
+    patch: (kind, object, changes) => patch(kind, object, changes as object, false),
+    patchStatus: (kind, object, status) => patch(kind, object, { status }, true),
+    delete: (resource, { metadata }) => {
+      if (metadata.deletionTimestamp) return Effect.void
+      const request = api.delete(resource, metadata, metadata.uid).pipe(
+        // A failed uid precondition is a conflict: ours is gone, and another has its name.
+        Effect.catchIf(
+          (error) => isNotFound(error) || isConflict(error),
+          (error) => (isNotFound(error) ? Effect.succeed(undefined) : confirmReplaced(api, resource, metadata, error)),
+        ),
+        Effect.map((lingering) => lingering ?? { gone: metadata.uid }),
+      )
+      return Effect.asVoid(cache.write(resource, metadata, { conditional: false }, request))
+    },
+    subscribe: (kind, listener) =>
+      Effect.asVoid(
+        Effect.acquireRelease(
+          Effect.sync(() => cache.informerOf(kind).store.listen(listener)),
+          (stop) => Effect.sync(stop),
+        ),
+      ),
+  }
+}
+
+/** Admission can answer a delete with a conflict too, so only a read shows that the object was replaced. */
+const confirmReplaced = (api: Api, resource: Resource, metadata: ObjectMeta, conflict: KubeError): Result<undefined> =>
+  api.get(resource, metadata).pipe(
+    Effect.catchIf(isNotFound, () => Effect.succeed(undefined)),
+    Effect.flatMap((now) => (now?.metadata.uid === metadata.uid ? Effect.fail(conflict) : Effect.succeed(undefined))),
+  )

@@ -1,0 +1,23 @@
+/** A Kubernetes client with a tracked cache. It knows nothing of TiDB. */
+
+export type { Api } from "./Api.js"
+export { ConfigMap, Namespace, Secret, secretData, secretValue } from "./Builtin.js"
+export * as Connection from "./Connection.js"
+export {
+  ApiError,
+  isConflict,
+  isNotFound,
+  KubeconfigError,
+  type KubeError,
+  Malformed,
+  messageOf,
+  NotLeader,
+  Unreachable,
+} from "./Errors.js"
+export * as Json from "./Json.js"
+export * as Kind from "./Kind.js"
+export { Kube, type KubeClient, type Options as KubeOptions, type Reads } from "./Kube.js"
+export * as Kubeconfig from "./Kubeconfig.js"
+export { DraftMeta, type HasMetadata, keyOf, type ObjectMeta, type Ref, StringMap } from "./Meta.js"
+export * as Remotes from "./Remotes.js"
+export type { WatchState } from "./Telemetry.js"
