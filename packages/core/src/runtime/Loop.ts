@@ -1,0 +1,121 @@
+import { randomUUID } from "node:crypto"
+import { type Cause, Duration, Effect, Exit, type Scope } from "effect"
+import type { Malformed } from "../kube/Errors.js"
+import type { Kind, Stored } from "../kube/Kind.js"
+import { Kube } from "../kube/Kube.js"
+import { type ObjectMeta, refOf } from "../kube/Meta.js"
+import * as Events from "./Events.js"
+import { DeadlineExceeded, type Outcome, outcomeOf, succeeded } from "./Outcome.js"
+import * as Rbac from "./Rbac.js"
+import * as Workers from "./Workers.js"
+
+/** A reconciler of one kind, ready for `Controller.run`. */
+export interface Controller<R> {
+  readonly name: string
+  /** All that it does in its own cluster; `Rbac.rules` turns this into a role. */
+  readonly permissions: ReadonlyArray<Rbac.Permission>
+  /** Starts watching and queueing, and returns the effect that does the work. A standby only does the first. */
+  readonly warm: Effect.Effect<Effect.Effect<never>, never, R | Kube | Scope.Scope>
+}
+
+/** What a reconcile can ask of the runtime. */
+export interface Run {
+  /** Runs again after this long at the latest, for what no watch can tell. */
+  readonly recheck: (after: Duration.DurationInput) => Effect.Effect<void>
+  /** Records an Event about the object. */
+  readonly event: (event: Events.Event) => Effect.Effect<void>
+}
+
+export interface Options extends Workers.Pace {
+  /** For logs, metrics and Events. Default: the kind in lower case. */
+  readonly name?: string | undefined
+  /** What the reconcile does besides reading its own kind. */
+  readonly permissions?: ReadonlyArray<Rbac.Permission> | undefined
+  /** How long one reconcile may take before it is interrupted and retried. Default: 2 minutes. */
+  readonly timeout?: Duration.DurationInput | undefined
+}
+
+export const defaultTimeout: Duration.Duration = Duration.minutes(2)
+
+export const withDeadline = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  duration: Duration.DurationInput,
+): Effect.Effect<A, E | DeadlineExceeded, R> =>
+  Effect.timeoutFail(effect, {
+    duration,
+    onTimeout: () =>
+      new DeadlineExceeded({ message: `Gave up after ${Duration.format(duration)}, and will try again` }),
+  })
+
+export const make = <Body, Input, R>(
+  kind: Kind<Body, Input>,
+  options: Options & {
+    readonly reconcile: (object: Stored<Body>, run: Run) => Effect.Effect<void, unknown, R | Kube>
+    /** Called in place of `reconcile` for an object that does not decode. */
+    readonly malformed?: (error: Malformed, run: Run) => Effect.Effect<void, unknown, Kube>
+  },
+): Controller<R> => {
+  const name = options.name ?? kind.kind.toLowerCase()
+
+  const warm = Effect.gen(function* () {
+    const kube = yield* Kube
+    const record = yield* Events.recorder(name)
+
+    const reconcile = (key: string): Effect.Effect<Workers.Result, never, R | Kube> => {
+      const ref = refOf(key)
+      let recheckMillis: number | undefined
+      let gone = false
+      const recheck = (after: Duration.DurationInput) => {
+        recheckMillis = Math.min(recheckMillis ?? Number.POSITIVE_INFINITY, Duration.toMillis(after))
+      }
+      const runOf = (metadata: ObjectMeta): Run => ({
+        recheck: (after) => Effect.sync(() => recheck(after)),
+        event: (event) => record(kind, metadata, event),
+      })
+      const attempt = Effect.matchEffect(kube.get(kind, ref), {
+        onSuccess: (object): Effect.Effect<void, unknown, R | Kube> => {
+          gone = object === undefined
+          return object ? options.reconcile(object, runOf(object.metadata)) : Effect.void
+        },
+        onFailure: (error) =>
+          error._tag === "Malformed" && options.malformed ? options.malformed(error, runOf(error.metadata)) : error,
+      })
+      const reconcileID = randomUUID()
+      return withDeadline(attempt, options.timeout ?? defaultTimeout).pipe(
+        Effect.withSpan(`reconcile ${name}`, {
+          root: true,
+          attributes: { ...ref, reconcileID },
+          captureStackTrace: false,
+        }),
+        Effect.exit,
+        Effect.flatMap((exit) => {
+          if (Exit.isSuccess(exit)) return Effect.succeed({ outcome: succeeded, recheckMillis, gone })
+          const outcome = outcomeOf(exit.cause)
+          if ("recheck" in outcome && outcome.recheck !== undefined) recheck(outcome.recheck)
+          return Effect.as(log(outcome, exit.cause), { outcome, recheckMillis, gone })
+        }),
+        Effect.annotateLogs({ controller: name, ...ref, reconcileID }),
+      )
+    }
+
+    const workers = yield* Workers.make(name, options, reconcile)
+    yield* kube.subscribe(kind, workers.notice)
+    return workers.run
+  })
+
+  const own = [Rbac.read(kind), Rbac.allow(Events.KubeEvent, ["create", "patch"])]
+  return { name, permissions: [...own, ...(options.permissions ?? [])], warm }
+}
+
+const log = (outcome: Outcome, cause: Cause.Cause<unknown>): Effect.Effect<void> => {
+  switch (outcome._tag) {
+    case "Failed":
+      return outcome.defect ? Effect.logError("The reconcile hit a bug", cause) : Effect.logError(outcome.message)
+    case "Stalled":
+      return Effect.logWarning(outcome.message)
+    case "Waiting":
+      return Effect.logDebug(outcome.message)
+    default:
+      return Effect.void
+  }
+}

@@ -1,0 +1,34 @@
+import { Context } from "effect"
+import type { Outcome } from "./Outcome.js"
+import type { Priority } from "./WorkQueue.js"
+
+/** A running controller, as seen from outside. */
+export interface LoopState {
+  readonly name: string
+  readonly concurrency: number
+  readonly depth: (priority: Priority) => number
+  /** For how many seconds each reconcile under way has been running. */
+  readonly running: () => ReadonlyArray<number>
+}
+
+export interface LoopMonitor {
+  readonly ready: () => void
+  readonly delayed: () => void
+  readonly finished: (run: {
+    readonly outcome: Outcome
+    /** Whether the run asked to be repeated after some time. */
+    readonly recheck: boolean
+    readonly waitedSeconds: number
+    readonly seconds: number
+  }) => void
+  readonly stopped: () => void
+}
+
+const nothing = () => {}
+
+/** Where controllers and the election report what they do. `Metrics.layer` turns this into Prometheus metrics. */
+export class Monitor extends Context.Reference<Monitor>()("@infra/core/Monitor", {
+  defaultValue: (): { readonly loop: (state: LoopState) => LoopMonitor } => ({
+    loop: () => ({ ready: nothing, delayed: nothing, finished: nothing, stopped: nothing }),
+  }),
+}) {}

@@ -1,0 +1,150 @@
+import { Duration, Effect, FiberSet, Random, type Scope } from "effect"
+import { CurrentReader, Reader } from "../kube/Reader.js"
+import type { Change } from "../kube/Store.js"
+import { Monitor } from "./Monitor.js"
+import type { Outcome } from "./Outcome.js"
+import { type Item, type Priority, WorkQueue } from "./WorkQueue.js"
+
+export interface Pace {
+  /** How many objects are reconciled at once. Default: 16. */
+  readonly concurrency?: number | undefined
+  /**
+   * A reconcile that has run for two seconds gives its place to the next, so that hung calls delay nobody else.
+   * This is how many may do so at once. Default: 256; with 0, `concurrency` is a strict limit.
+   */
+  readonly stragglers?: number | undefined
+  /** The wait after a first failure, which doubles up to `max`. Defaults: 250 ms and 5 minutes. */
+  readonly backoff?: { readonly first: Duration.DurationInput; readonly max: Duration.DurationInput } | undefined
+  /** How often an object is reconciled when nothing else asks for it, give or take a tenth. Default: 10 hours. */
+  readonly resync?: Duration.DurationInput | undefined
+}
+
+export interface Result {
+  readonly outcome: Outcome
+  /** The soonest that the run asked to be repeated. */
+  readonly recheckMillis: number | undefined
+  /** The object does not exist, so nothing about its key need be kept. */
+  readonly gone: boolean
+}
+
+export interface Workers {
+  readonly notice: (change: Change) => void
+  /** Hands out work until interrupted; interruption stops the reconciles under way and waits for them. */
+  readonly run: Effect.Effect<never>
+}
+
+interface KeyState {
+  readonly reader: Reader
+  failures: number
+}
+
+const stragglerMillis = 2_000
+const firstConflictMillis = 10
+
+/** Decides when each key runs: after a change to what it read, a backoff, or the time that it asked for. */
+export const make = <R>(
+  name: string,
+  pace: Pace,
+  reconcile: (key: string) => Effect.Effect<Result, never, R>,
+): Effect.Effect<Workers, never, R | Scope.Scope> =>
+  Effect.gen(function* () {
+    const { concurrency = 16, stragglers = 256 } = pace
+    const clock = yield* Effect.clock
+    const context = yield* Effect.context<R>()
+    const now = () => clock.unsafeCurrentTimeMillis()
+    const signal = yield* Effect.makeLatch()
+    const keys = new Map<string, KeyState>()
+    const startedAt = new Map<string, number>()
+    const queue = new WorkQueue(() => monitor.ready())
+    const monitor = (yield* Monitor).loop({
+      name,
+      concurrency,
+      depth: (priority) => queue.depth(priority),
+      running: () => [...startedAt.values()].map((time) => (now() - time) / 1000),
+    })
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        monitor.stopped()
+        for (const { reader } of keys.values()) reader.forget()
+      }),
+    )
+
+    const add = (key: string, priority: Priority, delay?: number) => {
+      queue.add(key, priority, now(), delay)
+      signal.unsafeOpen()
+    }
+
+    const reschedule = ({ key, priority }: Item, state: KeyState, result: Result, chance: number) => {
+      const failed = result.outcome._tag === "Failed" || result.outcome._tag === "Conflicted"
+      if (result.gone) {
+        state.reader.forget()
+        keys.delete(key)
+      } else if (failed || result.recheckMillis !== undefined) {
+        monitor.delayed()
+        add(key, priority, failed ? backoffOf(pace, result.outcome, state.failures, chance) : result.recheckMillis)
+      } else add(key, "low", Duration.toMillis(pace.resync ?? "10 hours") * (0.9 + chance / 5))
+      state.failures = failed ? state.failures + 1 : 0
+    }
+
+    const work = (item: Item, started: number) =>
+      Effect.gen(function* () {
+        const state = keys.get(item.key) ?? { reader: new Reader(() => add(item.key, "normal")), failures: 0 }
+        keys.set(item.key, state)
+        state.reader.forget()
+        const result = yield* Effect.provideService(reconcile(item.key), CurrentReader, { reader: state.reader })
+        reschedule(item, state, result, yield* Random.next)
+        monitor.finished({
+          outcome: result.outcome,
+          recheck: result.recheckMillis !== undefined,
+          waitedSeconds: (started - item.due) / 1000,
+          seconds: (now() - started) / 1000,
+        })
+      }).pipe(
+        Effect.ensuring(
+          Effect.sync(() => {
+            startedAt.delete(item.key)
+            queue.done(item.key)
+            signal.unsafeOpen()
+          }),
+        ),
+      )
+
+    /** When there is room for one more reconcile, if none ends before. */
+    const roomAt = (): number => {
+      if (startedAt.size < concurrency) return 0
+      if (startedAt.size >= concurrency + stragglers) return Number.POSITIVE_INFINITY
+      return ([...startedAt.values()].at(-concurrency) ?? 0) + stragglerMillis
+    }
+
+    const run = Effect.gen(function* () {
+      const fibers = yield* FiberSet.make()
+      while (true) {
+        signal.unsafeClose()
+        const item = roomAt() <= now() ? queue.take(now()) : undefined
+        if (item) {
+          startedAt.set(item.key, now())
+          yield* FiberSet.run(fibers, work(item, now()))
+          continue
+        }
+        const wait = (roomAt() > now() ? roomAt() : (queue.nextDue() ?? Number.POSITIVE_INFINITY)) - now()
+        const idle = queue.depth("normal") + queue.depth("low") === 0 || roomAt() > now()
+        // Node's timers overflow after 24 days.
+        if (idle) yield* Effect.timeoutOption(signal.await, Math.min(Math.max(wait, 0), 2 ** 30))
+      }
+    })
+
+    return {
+      run: Effect.provide(Effect.scoped(run), context),
+      notice: ({ key, initial, writers }) => {
+        // A key's own write must not cut its backoff short. If it hid another's change, the tracked read tells.
+        const reader = keys.get(key)?.reader
+        if (!reader || !writers.includes(reader)) add(key, initial ? "low" : "normal")
+      },
+    }
+  })
+
+const backoffOf = (pace: Pace, outcome: Outcome, failures: number, chance: number): number => {
+  const first = outcome._tag === "Conflicted" ? firstConflictMillis : Duration.toMillis(pace.backoff?.first ?? 250)
+  const full = Math.min(first * 2 ** failures, Duration.toMillis(pace.backoff?.max ?? "5 minutes"))
+  return full * (0.75 + chance / 4)
+}
