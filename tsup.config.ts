@@ -1,3 +1,4 @@
+import { cp } from "node:fs/promises"
 import { defineConfig, type Options } from "tsup"
 
 const build = (name: string, ...entries: Array<string>): Options => ({
@@ -19,5 +20,9 @@ export default defineConfig([
   build("gardener", "index"),
   build("webhooks", "index"),
   build("host", "main"),
-  build("sandbox", "index", "main"),
+  {
+    ...build("sandbox", "index", "main"),
+    // The sandbox applies the examples, so an installed package needs them too.
+    onSuccess: () => cp("examples", "packages/sandbox/dist/examples", { recursive: true }),
+  },
 ])

@@ -1,0 +1,82 @@
+import { delimiter } from "node:path"
+import { Effect, Either, identity } from "effect"
+import * as Client from "./control/Client.js"
+import * as Launcher from "./control/Launcher.js"
+import type { CloudCall, CloudResource, Injection } from "./control/Protocol.js"
+import type { SandboxError } from "./SandboxError.js"
+import { layoutOf } from "./system/Directory.js"
+
+/** A sandbox that is up. Every promise rejects with a `SandboxError`. */
+export interface Sandbox {
+  /** Its directory, as an absolute path. */
+  readonly dir: string
+  /** The variables of `infra-sandbox env`, with `PATH` joined to this process's own. */
+  readonly env: Readonly<Record<string, string>>
+  /** The path of a kubeconfig for a Network's data plane. */
+  readonly kubeconfig: (namespace: string, network: string) => Promise<string>
+  /** Each resolves when the host has ended, or is ready again on the same ports. */
+  readonly host: {
+    readonly kill: () => Promise<void>
+    readonly stop: () => Promise<void>
+    readonly start: () => Promise<void>
+  }
+  readonly cloud: {
+    /** Every live resource, less the emulator's built-in defaults. */
+    readonly list: () => Promise<ReadonlyArray<CloudResource>>
+    /** Every call so far, in the order in which they took effect. */
+    readonly calls: () => Promise<ReadonlyArray<CloudCall>>
+    /** Makes the host's next calls of an action go wrong. Nobody else's are touched. */
+    readonly inject: (injection: Injection) => Promise<void>
+    /** Withdraws the faults that have not struck yet. */
+    readonly clearFaults: () => Promise<void>
+  }
+  /** Stops every process, and keeps only the logs. */
+  readonly down: () => Promise<void>
+}
+
+export interface UpOptions {
+  /** A new or empty directory, or one that a sandbox has used before. */
+  readonly dir: string
+  /** Apply no examples. Default: false. */
+  readonly empty?: boolean | undefined
+  /** Variables that the sandbox reads, such as `INFRA_UPSTREAM_CRDS`, on top of this process's own. */
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined
+}
+
+/** Rejects with the error itself, where `runPromise` would wrap it. */
+const promise = async <A>(effect: Effect.Effect<A, SandboxError>): Promise<A> =>
+  Either.getOrThrowWith(await Effect.runPromise(Effect.either(effect)), identity)
+
+const done = (effect: Effect.Effect<unknown, SandboxError>): Promise<void> => promise(Effect.asVoid(effect))
+
+/** Joins a sandbox that is up already. */
+const attach = async (dir: string): Promise<Sandbox> => {
+  const layout = layoutOf(dir)
+  const variables = await promise(Client.call(layout, "env", null))
+  return {
+    dir: layout.root,
+    env: { ...variables, PATH: [variables.PATH, process.env.PATH].filter(Boolean).join(delimiter) },
+    kubeconfig: (namespace, name) => promise(Client.call(layout, "kubeconfig", { namespace, name })),
+    host: {
+      kill: () => done(Client.call(layout, "host", "kill")),
+      stop: () => done(Client.call(layout, "host", "stop")),
+      start: () => done(Client.call(layout, "host", "start")),
+    },
+    cloud: {
+      list: () => promise(Client.call(layout, "list", null)),
+      calls: () => promise(Client.call(layout, "calls", null)),
+      inject: (injection) => done(Client.call(layout, "inject", injection)),
+      clearFaults: () => done(Client.call(layout, "clearFaults", null)),
+    },
+    down: () => done(Client.down(layout)),
+  }
+}
+
+/** Starts a sandbox, and resolves when it is ready. It runs until `down`, or until this process ends in any way. */
+const up = async ({ dir, empty = false, env }: UpOptions): Promise<Sandbox> => {
+  const launch = Launcher.launch({ layout: layoutOf(dir), empty, environment: { ...process.env, ...env } })
+  await promise(Effect.scoped(Effect.flatMap(launch, (launched) => launched.tether)))
+  return attach(dir)
+}
+
+export const Sandbox = { up, attach }

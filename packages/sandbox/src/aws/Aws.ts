@@ -1,0 +1,101 @@
+import { appendFileSync } from "node:fs"
+import * as path from "node:path"
+import { Context, Effect, identity, type Scope } from "effect"
+import type { CloudCall, CloudResource, Fault } from "../control/Protocol.js"
+import type { Programs } from "../programs/Programs.js"
+import type { SandboxError } from "../SandboxError.js"
+import { Directory } from "../system/Directory.js"
+import * as Http from "../system/Http.js"
+import { cloudVariables } from "../system/Processes.js"
+import * as Call from "./Call.js"
+import { Faults, refusalOf } from "./Faults.js"
+import * as Inventory from "./Inventory.js"
+import * as Moto from "./Moto.js"
+import * as Rule from "./Rule.js"
+import { makeRules } from "./rules/index.js"
+import { textOf } from "./Xml.js"
+
+/** moto behind the strict layer, which adds rules, faults and a journal. */
+export class Aws extends Context.Tag("@infra/sandbox/Aws")<
+  Aws,
+  {
+    readonly endpoint: string
+    readonly list: Effect.Effect<ReadonlyArray<CloudResource>, SandboxError>
+    readonly calls: Effect.Effect<ReadonlyArray<CloudCall>>
+    readonly faults: Faults
+  }
+>() {}
+
+/** The host's ambient key. It, and the sessions assumed with it, tell the host's calls from others. */
+export const hostAccessKey = "SANDBOXHOST000000000"
+
+const unsigned = new Rule.Refusal({ status: 403, code: "MissingAuthenticationToken", message: "Sign the request." })
+
+const makeJournal = Effect.map(Directory, ({ logs }) => {
+  const calls: Array<CloudCall> = []
+  return {
+    calls: Effect.sync(() => [...calls]),
+    add: (call: CloudCall) => {
+      calls.push(call)
+      appendFileSync(path.join(logs, "aws-calls.jsonl"), `${JSON.stringify(call)}\n`)
+    },
+  }
+})
+
+/** Answers calls by the rules, and remembers where they went. */
+const makeBackend = (moto: Moto.Moto) =>
+  Effect.gen(function* () {
+    const rules = makeRules()
+    const places = new Map<string, Inventory.Place>()
+    // A rule looks and then acts, and the inventory reads in many steps: no write may come between.
+    const exclusive = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    const visit = (caller: Pick<Call.Call, "accessKey" | "region">) =>
+      Effect.map(moto.accountOf(caller.accessKey), (account) => {
+        places.set(`${account}/${caller.region}`, { ...moto.as(caller), account })
+      })
+    const list = exclusive(Effect.suspend(() => Inventory.list([...places.values()])))
+
+    // moto loads a service on its first call, which takes seconds: have that done while the rest starts.
+    const user = { accessKey: cloudVariables.AWS_ACCESS_KEY_ID, region: cloudVariables.AWS_REGION }
+    yield* Effect.forkScoped(Effect.ignoreLogged(Effect.zipRight(visit(user), list)))
+
+    const answer = (call: Call.Call) =>
+      Rule.answer(rules, call, moto).pipe(
+        Effect.tap(({ status }) => (status < 300 && Call.isMutating(call) ? visit(call) : Effect.void)),
+        Call.isMutating(call) ? exclusive : identity,
+      )
+    return { answer, list }
+  })
+
+export const start: Effect.Effect<Aws["Type"], SandboxError, Directory | Programs | Scope.Scope> = Effect.gen(
+  function* () {
+    const backend = yield* makeBackend(yield* Moto.start)
+    const journal = yield* makeJournal
+    const faults = new Faults()
+    const hostKeys = new Set<string | undefined>([hostAccessKey])
+
+    const answer = (call: Call.Call, fault: Fault | undefined) => {
+      const refuse = (refusal: Rule.Refusal) => Effect.succeed(Rule.replyOf(call.service, refusal))
+      if (fault === "throttle" || fault === "deny") return refuse(refusalOf(fault, call.service))
+      return Effect.catchTag(backend.answer(call), "Refusal", refuse)
+    }
+
+    const endpoint = yield* Http.serve((request, response) =>
+      Effect.gen(function* () {
+        const { method = "GET", url = "/", headers } = request
+        const call = Call.parse({ method, url, headers, body: yield* Http.bodyOf(request) })
+        if (!call) return Rule.replyOf("sts", unsigned)
+        const { service, action, region } = call
+        const caller = hostKeys.has(call.accessKey) ? "host" : "other"
+        const fault = caller === "host" ? faults.take(action) : undefined
+        const reply = fault === "hang-before" ? undefined : yield* answer(call, fault)
+        if (reply && caller === "host" && action === "AssumeRole") hostKeys.add(textOf(reply.body, "AccessKeyId"))
+        const status = reply?.status ?? 0
+        journal.add({ service, action, region, status, mutating: Call.isMutating(call), caller, fault })
+        if (fault === "lose-reply") response.destroy()
+        return fault === "lose-reply" || fault === "hang-after" ? undefined : reply
+      }),
+    )
+    return { endpoint, list: backend.list, calls: journal.calls, faults }
+  },
+)

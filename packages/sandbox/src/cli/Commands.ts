@@ -1,0 +1,50 @@
+import { Console, Effect } from "effect"
+import * as Client from "../control/Client.js"
+import * as Launcher from "../control/Launcher.js"
+import type { SandboxError } from "../SandboxError.js"
+import type { Environment } from "../Settings.js"
+import { layoutOf } from "../system/Directory.js"
+import { Progress } from "../system/Progress.js"
+import { exportsOf, quote } from "../system/Shell.js"
+import { help, type Invocation } from "./Arguments.js"
+
+const start = (options: Launcher.Options, { name, all }: { readonly name: string; readonly all: boolean }) =>
+  Effect.gen(function* () {
+    if (all) yield* Console.log("--all has nothing more to start yet: the host is the only role")
+    const sandbox = yield* Launcher.launch(options)
+    if (name === "run") return yield* Effect.zipRight(Console.log("Press Ctrl-C to stop it."), sandbox.stopped)
+    yield* sandbox.detach
+    yield* Console.log(`Stop it with: npx infra-sandbox down --dir ${quote(options.layout.root)}`)
+  }).pipe(Effect.scoped, Effect.provideService(Progress, Console.log))
+
+export const execute = ({ command, dir }: Invocation, environment: Environment): Effect.Effect<void, SandboxError> => {
+  const layout = layoutOf(dir)
+  switch (command.name) {
+    case "help":
+      return Console.log(help)
+    case "up":
+    case "run":
+      return start({ layout, empty: command.empty, environment }, command)
+    case "supervise":
+      // Only this command pays for loading the SDKs and the stand-ins.
+      return Effect.flatMap(
+        Effect.promise(() => import("../supervisor/Supervisor.js")),
+        ({ supervise }) => supervise({ layout, empty: command.empty, environment }),
+      )
+    case "env":
+      return Effect.flatMap(Client.call(layout, "env", null), (variables) => Console.log(exportsOf(variables)))
+    case "kubeconfig":
+      return Effect.flatMap(
+        Client.call(layout, "kubeconfig", { namespace: command.namespace, name: command.network }),
+        Console.log,
+      )
+    case "host":
+      return Client.call(layout, "host", command.action)
+    case "cloud list":
+      return Effect.flatMap(Client.call(layout, "list", null), (all) => Console.log(JSON.stringify(all, null, 2)))
+    case "down":
+      return Effect.flatMap(Client.down(layout), (wasRunning) =>
+        Console.log(wasRunning ? "The sandbox is down." : "The sandbox was down already."),
+      )
+  }
+}

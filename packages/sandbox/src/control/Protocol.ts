@@ -1,0 +1,83 @@
+/** What the supervisor and its clients say to each other. */
+
+import { Schema } from "effect"
+
+const Variables = Schema.Record({ key: Schema.String, value: Schema.String })
+
+export const CloudResource = Schema.Struct({
+  cloud: Schema.String,
+  account: Schema.String,
+  /** `global` for what belongs to no region. */
+  region: Schema.String,
+  type: Schema.String,
+  id: Schema.String,
+  tags: Variables,
+})
+export type CloudResource = typeof CloudResource.Type
+
+/**
+ * - `hang-before`: nothing is applied, and no answer comes.
+ * - `hang-after`: the call is applied, and no answer comes.
+ * - `lose-reply`: the call is applied, and the connection is cut.
+ * - `throttle`, `deny`: nothing is applied, and the service's own error comes.
+ */
+export const Fault = Schema.Literal("hang-before", "hang-after", "lose-reply", "throttle", "deny")
+export type Fault = typeof Fault.Type
+
+export const Injection = Schema.Struct({
+  /** As AWS names it, such as `CreateVpc`. */
+  action: Schema.NonEmptyString,
+  fault: Fault,
+  /** How many of the host's calls it hits. Default: 1. */
+  times: Schema.optional(Schema.Int.pipe(Schema.positive())),
+})
+export type Injection = typeof Injection.Type
+
+export const CloudCall = Schema.Struct({
+  service: Schema.String,
+  action: Schema.String,
+  region: Schema.String,
+  /** The HTTP status, also of a reply that was withheld; 0 when there was none. */
+  status: Schema.Number,
+  mutating: Schema.Boolean,
+  caller: Schema.Literal("host", "other"),
+  fault: Schema.optional(Fault),
+})
+export type CloudCall = typeof CloudCall.Type
+
+const None = Schema.Null
+
+const definitions = {
+  env: { input: None, output: Variables },
+  kubeconfig: { input: Schema.Struct({ namespace: Schema.String, name: Schema.String }), output: Schema.String },
+  host: { input: Schema.Literal("kill", "stop", "start"), output: None },
+  list: { input: None, output: Schema.Array(CloudResource) },
+  calls: { input: None, output: Schema.Array(CloudCall) },
+  inject: { input: Injection, output: None },
+  clearFaults: { input: None, output: None },
+}
+
+export type Method = keyof typeof definitions
+export type Input<M extends Method> = (typeof definitions)[M]["input"]["Type"]
+export type Output<M extends Method> = (typeof definitions)[M]["output"]["Type"]
+
+/** Each is a POST of JSON to `/<name>`. */
+export const methods: {
+  readonly [M in Method]: { readonly input: Schema.Schema<Input<M>>; readonly output: Schema.Schema<Output<M>> }
+} = definitions
+
+export const Failure = Schema.Struct({ message: Schema.String })
+
+/** The content of a sandbox's contact file. */
+export const Contact = Schema.Struct({ port: Schema.Int, token: Schema.String })
+
+/** What a starting supervisor tells the process that launched it. */
+export const Report = Schema.Union(
+  Schema.TaggedStruct("Progress", { line: Schema.String }),
+  Schema.TaggedStruct("Ready", {}),
+  Schema.TaggedStruct("Failed", { message: Schema.String }),
+)
+export type Report = typeof Report.Type
+
+/** The launcher's one message. Until it comes, the supervisor ends when the launcher does. */
+export const detach = "detach"

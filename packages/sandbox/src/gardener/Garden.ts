@@ -1,0 +1,61 @@
+import * as path from "node:path"
+import { Kube, type KubeError } from "@infra/core/kube"
+import { Controller } from "@infra/core/runtime"
+import { Effect, type Scope } from "effect"
+import type { Aws } from "../aws/Aws.js"
+import type { ApiServer } from "../kubernetes/ApiServer.js"
+import * as Crds from "../kubernetes/Crds.js"
+import * as KubeconfigFile from "../kubernetes/KubeconfigFile.js"
+import * as Manifests from "../kubernetes/Manifests.js"
+import type { SandboxError } from "../SandboxError.js"
+import type * as ShootCluster from "../shoot/ShootCluster.js"
+import { write } from "../system/Directory.js"
+import * as Slots from "../system/Slots.js"
+import { awsProfile } from "./AwsProfile.js"
+import * as Webhook from "./admission/Webhook.js"
+import * as Gardenlet from "./Gardenlet.js"
+import * as GardenProxy from "./GardenProxy.js"
+import { crds, projectName, projectNamespace, Shoot } from "./Kinds.js"
+import * as Protection from "./Protection.js"
+
+export interface Garden {
+  readonly server: ApiServer
+  /** Writes a kubeconfig that reaches the garden through the proxy with this token, and gives its path. */
+  readonly kubeconfigFor: (user: string, token: string) => Effect.Effect<string, SandboxError>
+  /** The path of an administrator's kubeconfig for a Shoot; undefined until it has an API server. */
+  readonly shootKubeconfig: (name: string) => Effect.Effect<string | undefined, KubeError>
+}
+
+const seeds: ReadonlyArray<Manifests.Manifest> = [
+  {
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: { name: projectNamespace, labels: { "project.gardener.cloud/name": projectName } },
+  },
+  { apiVersion: "core.gardener.cloud/v1beta1", kind: "CloudProfile", metadata: { name: "aws" }, spec: awsProfile },
+]
+
+/** Turns an empty API server into a garden with one project, and runs the Gardener stand-in on it. */
+export const start = (server: ApiServer): Effect.Effect<Garden, SandboxError, ShootCluster.Needs | Aws | Scope.Scope> =>
+  Effect.gen(function* () {
+    yield* Effect.forEach(crds, (crd) => Crds.install(server, crd), { concurrency: "unbounded" })
+    yield* Manifests.apply(server, seeds)
+    yield* Webhook.install(server)
+    const clusters = yield* Slots.make<ShootCluster.ShootCluster, ShootCluster.Needs>()
+    yield* Effect.forkScoped(Controller.run([Gardenlet.controller(clusters), Protection.bindings, Protection.secrets]))
+    const clusterOf = (shoot: Shoot | undefined) => shoot && clusters.get(shoot.metadata.uid)?.identity
+    const url = yield* GardenProxy.serve(server, clusterOf)
+    const garden: Garden = {
+      server,
+      kubeconfigFor: (user, token) =>
+        write(
+          path.join(server.directory, `${user}.kubeconfig`),
+          KubeconfigFile.render({ contexts: ["garden"], url, ca: server.authority.cert, credentials: { token } }),
+        ),
+      shootKubeconfig: (name) =>
+        Effect.map(server.kube.live.get(Shoot, { namespace: projectNamespace, name }), (shoot) =>
+          shoot?.status?.advertisedAddresses ? clusterOf(shoot)?.kubeconfig : undefined,
+        ),
+    }
+    return garden
+  }).pipe(Effect.provideService(Kube, server.kube))

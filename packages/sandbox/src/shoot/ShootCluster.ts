@@ -1,0 +1,81 @@
+import * as path from "node:path"
+import { Kube, type KubeClient, type KubeError } from "@infra/core/kube"
+import { Controller } from "@infra/core/runtime"
+import { Effect, Fiber, type Scope } from "effect"
+import * as ApiServer from "../kubernetes/ApiServer.js"
+import * as Components from "../kubernetes/Components.js"
+import * as Crds from "../kubernetes/Crds.js"
+import type { Etcd } from "../kubernetes/Etcd.js"
+import type { Programs } from "../programs/Programs.js"
+import { cannot, type SandboxError } from "../SandboxError.js"
+import type { Settings } from "../Settings.js"
+import type { Directory } from "../system/Directory.js"
+import * as Slots from "../system/Slots.js"
+import * as Databases from "../tidb/Databases.js"
+import * as Operator from "../tidb/Operator.js"
+import * as TidbCluster from "../tidb/TidbCluster.js"
+import * as Kubelet from "./Kubelet.js"
+import * as LoadBalancers from "./LoadBalancers.js"
+import * as Volumes from "./Volumes.js"
+
+export type Needs = Directory | Programs | Settings | Etcd
+
+/** The Kubernetes cluster behind one Shoot. Its address, keys and data last while it sleeps. */
+export interface ShootCluster {
+  readonly identity: ApiServer.Identity
+  /** Starts the API server and all that runs against it, unless they are running. */
+  readonly wake: Effect.Effect<KubeClient, SandboxError>
+  readonly sleep: Effect.Effect<void>
+  /** Stops it for good, and removes the cloud volumes that deleting every claim would remove. */
+  readonly dismantle: Effect.Effect<void, SandboxError | KubeError>
+}
+
+interface Awake {
+  readonly kube: KubeClient
+  readonly standIns: Fiber.Fiber<never>
+}
+
+const workloadControllers = [
+  "statefulset-controller",
+  "persistentvolume-binder-controller",
+  "persistentvolume-protection-controller",
+  "persistentvolumeclaim-protection-controller",
+]
+
+const start = (identity: ApiServer.Identity, site: Volumes.Site) =>
+  Effect.gen(function* () {
+    const server = yield* ApiServer.start(identity)
+    yield* Components.scheduler(server)
+    yield* Crds.install(server, TidbCluster.crd)
+    yield* Components.controllerManager(server, workloadControllers)
+    yield* Effect.mapError(Volumes.installClasses(server.kube), cannot("install the storage classes"))
+    const standIns = Effect.gen(function* () {
+      return yield* Controller.run([
+        Kubelet.controller,
+        Volumes.provisioner(site),
+        Volumes.reclaimer(site),
+        yield* LoadBalancers.controller,
+        Operator.controller,
+        yield* Databases.controller(identity.name, path.join(identity.directory, "volumes")),
+      ])
+    }).pipe(Effect.scoped, Effect.provideService(Kube, server.kube), Effect.annotateLogs({ shoot: identity.name }))
+    return { kube: server.kube, standIns: yield* Effect.forkScoped(standIns) }
+  })
+
+/** A new cluster, asleep. Closing the scope stops it and removes its files. */
+export const make = (site: Volumes.Site): Effect.Effect<ShootCluster, SandboxError, Needs | Scope.Scope> =>
+  Effect.gen(function* () {
+    const identity = yield* ApiServer.prepare(site.technicalId)
+    const running = yield* Slots.make<Awake, Needs>()
+    const awake = running.ensure("cluster", start(identity, site))
+    return {
+      identity,
+      wake: Effect.map(awake, ({ kube }) => kube),
+      sleep: running.close("cluster"),
+      dismantle: Effect.gen(function* () {
+        const { kube, standIns } = yield* awake
+        yield* Fiber.interrupt(standIns)
+        yield* Volumes.releaseAll(kube, site)
+      }),
+    }
+  })

@@ -1,0 +1,112 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
+import { Kind, keyOf, type Ref } from "@infra/core/kube"
+import { Context, Effect, Schema, type Scope } from "effect"
+import * as Aws from "../aws/Aws.js"
+import type { Handlers } from "../control/Server.js"
+import * as Garden from "../gardener/Garden.js"
+import * as ApiServer from "../kubernetes/ApiServer.js"
+import * as Etcd from "../kubernetes/Etcd.js"
+import { Programs } from "../programs/Programs.js"
+import { attempt, SandboxError } from "../SandboxError.js"
+import type { Settings } from "../Settings.js"
+import { Directory } from "../system/Directory.js"
+import { cloudVariables, type Variables } from "../system/Processes.js"
+import { say } from "../system/Progress.js"
+import * as Mysqld from "../tidb/Mysqld.js"
+import * as Host from "./Host.js"
+import * as HostManifests from "./HostManifests.js"
+
+/** Everything that runs in a sandbox. */
+export interface Stack {
+  readonly controlPlane: ApiServer.ApiServer
+  /** For a user's shell. `PATH` holds only what is to be put before their own. */
+  readonly variables: Variables
+  readonly handlers: Handlers
+}
+
+const Network = Kind.make({
+  apiVersion: "cloud.pingcap.com/v1",
+  kind: "Network",
+  schema: Schema.Struct({ spec: Schema.Struct({ shootName: Schema.optional(Schema.String) }) }),
+})
+
+const dataPlaneOf = (controlPlane: ApiServer.ApiServer, garden: Garden.Garden, ref: Ref) =>
+  Effect.gen(function* () {
+    const network = yield* controlPlane.kube.live.get(Network, ref)
+    const file = network?.spec.shootName && (yield* garden.shootKubeconfig(network.spec.shootName))
+    if (file) return file
+    const message = network
+      ? `the Network ${keyOf(ref)} has no data plane yet. Wait until it is Ready.`
+      : `there is no Network ${keyOf(ref)}. List them with: kubectl get networks -A`
+    return yield* new SandboxError({ message })
+  })
+
+/** A directory with only the clients in it, so that conda's python stays off the user's PATH. */
+const linkClients = Effect.gen(function* () {
+  const bin = path.join((yield* Directory).run, "bin")
+  const programs = yield* Programs
+  yield* attempt(`make ${bin}`, () => {
+    fs.mkdirSync(bin)
+    for (const name of ["kubectl", "mysql", "helm"] as const) fs.symlinkSync(programs(name), path.join(bin, name))
+  })
+  return bin
+})
+
+const together = { concurrency: "unbounded" } as const
+
+const startServers = Effect.gen(function* () {
+  const etcd = yield* Etcd.start
+  const apiServer = (name: string) => Effect.flatMap(ApiServer.prepare(name), ApiServer.start)
+  const [aws, controlPlane, garden] = yield* Effect.all(
+    [Aws.start, apiServer("control-plane"), apiServer("garden"), Mysqld.template],
+    together,
+  ).pipe(Effect.provideService(Etcd.Etcd, etcd))
+  return { controlPlane, garden, services: Context.add(Context.make(Etcd.Etcd, etcd), Aws.Aws, aws) }
+})
+
+const startProduct = (controlPlane: ApiServer.ApiServer, gardenServer: ApiServer.ApiServer) =>
+  Effect.gen(function* () {
+    const [kubeconfig, garden] = yield* Effect.all(
+      [HostManifests.inControlPlane(controlPlane), Garden.start(gardenServer)],
+      together,
+    )
+    yield* say("Starting the host")
+    const host = yield* Host.make({ controlPlane: kubeconfig, garden: yield* HostManifests.inGarden(garden) })
+    yield* host.start
+    yield* HostManifests.webhooks(controlPlane, host.webhooks.url, host.webhooks.ca)
+    return { garden, host }
+  })
+
+/** Starts it all, as much of it at once as can be, and returns when the host is ready and its webhooks in force. */
+export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Settings | Scope.Scope> = Effect.gen(
+  function* () {
+    yield* say("Starting etcd, the control plane, the garden and moto")
+    const { controlPlane, services, ...servers } = yield* startServers
+    const { garden, host } = yield* Effect.provide(startProduct(controlPlane, servers.garden), services)
+    const aws = Context.get(services, Aws.Aws)
+    const variables = {
+      PATH: yield* linkClients,
+      KUBECONFIG: controlPlane.kubeconfig,
+      KUBECACHEDIR: path.join((yield* Directory).run, "kubectl-cache"),
+      GARDEN_KUBECONFIG: yield* garden.kubeconfigFor("admin", garden.server.token),
+      AWS_ENDPOINT_URL: aws.endpoint,
+      ...cloudVariables,
+      INFRA_METRICS_URL: host.metricsUrl,
+      INFRA_HEALTH_URL: host.healthUrl,
+      INFRA_WEBHOOK_URL: host.webhooks.url,
+      INFRA_WEBHOOK_CA: host.webhooks.caFile,
+    }
+    const done = Effect.as(null)
+    const handlers: Handlers = {
+      env: () => Effect.succeed(variables),
+      kubeconfig: (ref) => dataPlaneOf(controlPlane, garden, ref),
+      host: (action) => done(host[action]),
+      list: () => aws.list,
+      calls: () => aws.calls,
+      inject: (injection) => done(Effect.sync(() => aws.faults.inject(injection))),
+      clearFaults: () => done(Effect.sync(() => aws.faults.clear())),
+    }
+    return { controlPlane, variables, handlers }
+  },
+)

@@ -1,0 +1,116 @@
+// `npm start` and `npm test`: installs and builds what is missing or stale, then runs the sandbox or the tests.
+// It has no dependencies, because in a fresh clone it runs before any are there.
+
+import { spawn } from "node:child_process"
+import { createHash } from "node:crypto"
+import * as fs from "node:fs"
+import { constants } from "node:os"
+import * as path from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { fileURLToPath } from "node:url"
+
+const targets = new Map([
+  ["start", ["packages/sandbox/bin/infra-sandbox.js", "run"]],
+  ["test", ["node_modules/vitest/vitest.mjs", "run"]],
+])
+
+/** The process group of the step under way, and the first signal that we were sent. */
+let group
+let interruption
+
+/** Says whether anything in the group was there to be signalled. */
+const signalGroup = (signal) => {
+  try {
+    return group !== undefined && process.kill(-group, signal)
+  } catch {
+    return false
+  }
+}
+
+const codeOf = (signal) => 128 + constants.signals[signal]
+
+/** Runs one step in a process group of its own, so that none of its descendants outlives it. Exits if it fails. */
+const run = async (program, args, failure) => {
+  const child = spawn(program, args, { detached: true, stdio: ["ignore", "inherit", "inherit"] })
+  group = child.pid
+  const code = await new Promise((resolve) => {
+    child.on("exit", (code, signal) => resolve(code ?? codeOf(signal)))
+    child.on("error", (error) => {
+      console.error(`Cannot run ${program}: ${error.message}`)
+      resolve(1)
+    })
+  })
+  for (let tries = 0; tries < 10 && signalGroup("SIGTERM"); tries++) await sleep(50)
+  signalGroup("SIGKILL")
+  group = undefined
+  if (interruption) process.exit(codeOf(interruption))
+  if (code === 0) return
+  if (failure) console.error(failure)
+  process.exit(code)
+}
+
+const filesIn = (place) => {
+  if (!fs.existsSync(place)) return []
+  return fs.statSync(place).isDirectory()
+    ? fs.readdirSync(place).flatMap((name) => filesIn(path.join(place, name)))
+    : [place]
+}
+
+const digestOf = (places) =>
+  places
+    .flatMap(filesIn)
+    .sort()
+    .reduce((hash, file) => hash.update(`${file}\0`).update(fs.readFileSync(file)), createHash("sha256"))
+    .digest("hex")
+
+/** Runs `step` unless it has finished before with these inputs, and its outputs are still what it made. */
+const unlessFresh = async (name, { inputs, outputs }, step) => {
+  const stamp = path.join("node_modules", ".cache", `launch-${name}`)
+  const before = digestOf(inputs)
+  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === before + digestOf(outputs)) return
+  fs.rmSync(stamp, { force: true })
+  await step()
+  fs.mkdirSync(path.dirname(stamp), { recursive: true })
+  fs.writeFileSync(stamp, before + digestOf(outputs))
+}
+
+const install = () =>
+  unlessFresh("install", { inputs: ["package-lock.json"], outputs: [] }, () => {
+    console.log("Installing dependencies")
+    const args = ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"]
+    return run("npm", args, "npm ci failed. Check the network and npm's registry setting, then try again.")
+  })
+
+const build = () => {
+  const inPackages = (name) => fs.readdirSync("packages").map((directory) => path.join("packages", directory, name))
+  const settings = ["package-lock.json", "tsup.config.ts", "tsconfig.json", "tsconfig.base.json"]
+  const inputs = [...settings, "examples", ...inPackages("src"), ...inPackages("package.json")]
+  return unlessFresh("build", { inputs, outputs: inPackages("dist") }, () => {
+    console.log("Building")
+    return run("node_modules/.bin/tsup", ["--silent"], "The build failed. Run npx tsup to see all of its output.")
+  })
+}
+
+const [name, ...args] = process.argv.slice(2)
+const target = targets.get(name)
+const [major, minor] = process.versions.node.split(".").map(Number)
+if (!target) {
+  console.error("Usage: node scripts/launch.js start|test [arguments]")
+  process.exit(2)
+}
+if (major < 20 || (major === 20 && minor < 19)) {
+  console.error(`This is Node ${process.versions.node}. Install Node 20.19 or later, then try again.`)
+  process.exit(1)
+}
+
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  process.on(signal, () => {
+    interruption ??= signal
+    signalGroup(signal)
+  })
+}
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)))
+await install()
+await build()
+await run(process.execPath, [...target, ...args])
