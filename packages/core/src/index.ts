@@ -1,2 +1,28 @@
+/** TiDB as a service: the kinds, their rules and controllers, and the ports that those need. */
+
+export { Account } from "./api/Account.js"
+export * as Cidr from "./api/Cidr.js"
+export { Cluster } from "./api/Cluster.js"
+export { machineFor } from "./api/Machines.js"
+export { annotations, labels } from "./api/Names.js"
+export { Network } from "./api/Network.js"
+export { Provider } from "./api/Provider.js"
+export { ProviderType } from "./api/ProviderType.js"
+export * as Rules from "./api/rules/index.js"
+export * as Controllers from "./controllers/index.js"
 export * from "./kube/index.js"
+export { Cloud, type CloudAccess, type CloudAccount, type CloudDriver } from "./ports/Cloud.js"
+export {
+  type Blueprint,
+  type Claim,
+  type CloudCall,
+  CloudError,
+  type CloudResource,
+  type Found,
+  type IdOf,
+  type Update,
+} from "./ports/CloudResource.js"
+export { DataPlane, type DataPlaneCall, type DataPlaneDriver, type Pool, type Site } from "./ports/DataPlane.js"
+export { Installation } from "./ports/Installation.js"
+export * as Owner from "./ports/Owner.js"
 export * from "./runtime/index.js"

@@ -1,6 +1,6 @@
 /** A Kubernetes client with a tracked cache. It knows nothing of TiDB. */
 
-export type { Api } from "./Api.js"
+export { type Api, checkWriteGuard } from "./Api.js"
 export { ConfigMap, Namespace, Secret, secretData, secretValue } from "./Builtin.js"
 export * as Connection from "./Connection.js"
 export {

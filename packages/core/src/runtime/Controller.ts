@@ -13,10 +13,10 @@ export type { Run } from "./Subject.js"
  * A controller from `apply` and `cleanup`. The runtime fetches the object, handles the finalizer, turns each outcome
  * into conditions, an Event and a requeue, and runs the reconcile again when anything that it read changes.
  */
-export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = never, R2 = never>(
+export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = never, R2 = never, R3 = never>(
   kind: Kind<Body, Input>,
-  options: Lifecycle.Options<NoInfer<Body>, NoInfer<Input>, R1, R2>,
-) => Loop.Controller<R1 | R2> = Lifecycle.make
+  options: Lifecycle.Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
+) => Loop.Controller<R1 | R2 | R3> = Lifecycle.make
 
 /**
  * A controller for a kind whose status is not yours to write, or has a form of its own. It has tracked reads,

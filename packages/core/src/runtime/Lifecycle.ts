@@ -10,7 +10,7 @@ import * as Rbac from "./Rbac.js"
 import { Status } from "./Status.js"
 import * as Subject from "./Subject.js"
 
-export interface Options<Body extends Subject.HasStatus, Input, R1, R2> extends Loop.Options {
+export interface Options<Body extends Subject.HasStatus, Input, R1, R2, R3> extends Loop.Options {
   /** Makes the world match the object, and may return status fields. Fail with `Waiting` or `Stalled` to pause. */
   readonly apply: (
     object: Stored<Body>,
@@ -29,7 +29,7 @@ export interface Options<Body extends Subject.HasStatus, Input, R1, R2> extends 
   /** Annotations that are stored with the finalizer, unless they are there already. */
   readonly stamp?: ((object: Stored<Body>) => StringMap) | undefined
   /** Objects for which this gives true are left exactly as they are, even when they are being deleted. */
-  readonly skip?: ((object: Stored<Body>) => Effect.Effect<boolean, unknown, R1>) | undefined
+  readonly skip?: ((object: Stored<Body>) => Effect.Effect<boolean, unknown, R3>) | undefined
   /** `status.phase` after a run. */
   readonly phase?: ((object: Stored<Body>, outcome: Outcome["_tag"]) => string | undefined) | undefined
 }
@@ -37,10 +37,16 @@ export interface Options<Body extends Subject.HasStatus, Input, R1, R2> extends 
 /** How long a run has, after its deadline, to say so in the status. */
 const reportingTime = Duration.seconds(30)
 
-export const make = <Body extends Subject.HasStatus, Input extends Subject.MayHaveStatus, R1 = never, R2 = never>(
+export const make = <
+  Body extends Subject.HasStatus,
+  Input extends Subject.MayHaveStatus,
+  R1 = never,
+  R2 = never,
+  R3 = never,
+>(
   kind: Kind<Body, Input>,
-  options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2>,
-): Loop.Controller<R1 | R2> => {
+  options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
+): Loop.Controller<R1 | R2 | R3> => {
   const { apply, cleanup, stamp, skip, phase, timeout = Loop.defaultTimeout } = options
   const finalizer = options.finalizer ?? `${kind.group}/${options.name ?? kind.kind.toLowerCase()}`
   type Subject = Subject.Subject<Body, Input>
@@ -115,7 +121,7 @@ export const make = <Body extends Subject.HasStatus, Input extends Subject.MayHa
     Rbac.allow(kind, ["patch"], "status"),
     Rbac.allow(kind, ["update"], "finalizers"),
   ]
-  return Loop.make<Body, Input, R1 | R2>(kind, {
+  return Loop.make<Body, Input, R1 | R2 | R3>(kind, {
     ...options,
     timeout: Duration.sum(timeout, reportingTime),
     permissions: [...own, ...(options.permissions ?? [])],

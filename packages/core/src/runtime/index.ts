@@ -3,6 +3,8 @@
 export * as Controller from "./Controller.js"
 export * as Crd from "./Crd.js"
 export * as Field from "./Field.js"
+export * as Listener from "./Listener.js"
+export { Metrics } from "./Metrics.js"
 export { Stalled, Waiting } from "./Outcome.js"
 export * as Rbac from "./Rbac.js"
 export { type Condition, conditionOf, isReady, type Status } from "./Status.js"

@@ -1,0 +1,107 @@
+import { Schema } from "effect"
+import type * as Kind from "../kube/Kind.js"
+import * as Crd from "../runtime/Crd.js"
+import * as Field from "../runtime/Field.js"
+import { common, Name, phaseColumn } from "./Fields.js"
+import { Quantity } from "./Quantity.js"
+import { Version } from "./Version.js"
+
+export const components = ["pd", "tikv", "tidb"] as const
+export type Component = (typeof components)[number]
+
+/** The components that keep data on a volume. */
+export const stateful = ["pd", "tikv"] as const
+
+/** How many nodes each component can safely have. */
+export const replicaRules = {
+  pd: { min: 1, max: 7, odd: true, message: "must be 1, 3, 5 or 7, so that PD has a majority" },
+  tikv: { min: 3, max: 500, odd: false, message: "must be from 3 to 500, since TiKV keeps three copies of the data" },
+  tidb: { min: 1, max: 500, odd: false, message: "must be from 1 to 500" },
+} as const
+
+const replicas = (component: Component) => {
+  const { min, max, odd, message } = replicaRules[component]
+  return Field.rule(`self >= ${min} && self <= ${max}${odd ? " && self % 2 == 1" : ""}`, message)(Schema.Int)
+}
+
+const text = {
+  replicas: "How many nodes.",
+  cpu: "The cores of each node. Its pod requests this less what the system reserves.",
+  memory: "The memory of each node. Its pod requests this less what the system reserves.",
+  storage: "The size of each node's volume. It can grow, but not shrink.",
+}
+
+const storageClass = Field.optional(
+  Field.immutable(Name),
+  "One of the ProviderType's storage classes. Default: its first. Cannot be changed.",
+)
+
+const nodes = (component: Component) => ({
+  replicas: Field.required(replicas(component), text.replicas),
+  cpu: Field.required(Quantity, text.cpu),
+  memory: Field.required(Quantity, text.memory),
+})
+
+const Pd = Schema.Struct({
+  replicas: Field.withDefault(replicas("pd"), 3, text.replicas),
+  cpu: Field.withDefault(Quantity, 2, text.cpu),
+  memory: Field.withDefault(Quantity, "4Gi", text.memory),
+  storage: Field.withDefault(Quantity, "20Gi", text.storage),
+  storageClass,
+})
+
+const Tikv = Schema.Struct({ ...nodes("tikv"), storage: Field.required(Quantity, text.storage), storageClass })
+
+const Readiness = Schema.Struct({
+  ready: Field.required(Schema.Int, "How many nodes are ready."),
+  wanted: Field.required(Schema.Int, "How many there should be, counting replacements for failed ones."),
+})
+
+export const Cluster = Crd.define({
+  ...common,
+  kind: "Cluster",
+  description: "A TiDB cluster in a Network.",
+  spec: Schema.Struct({
+    network: Field.required(Field.immutable(Name), "The Network, in this namespace. Cannot be changed."),
+    version: Field.required(Version, "One of the ProviderType's TiDB versions. It cannot be lowered."),
+    deletionProtection: Field.optional(Schema.Boolean, "Refuses deletion while it is true."),
+    pd: Field.withDefault(Pd, {}, "The placement driver, which holds the cluster's metadata."),
+    tikv: Field.required(Tikv, "The storage nodes."),
+    tidb: Field.required(Schema.Struct(nodes("tidb")), "The SQL nodes."),
+  }),
+  status: Schema.Struct({
+    version: Field.optional(Schema.String, "The TiDB version that all nodes last ran."),
+    dataPlaneNamespace: Field.optional(Schema.String, "The namespace of the TidbCluster, in the Network's data plane."),
+    components: Field.optional(
+      Schema.Struct({
+        pd: Field.required(Readiness, "PD's nodes."),
+        tikv: Field.required(Readiness, "TiKV's nodes."),
+        tidb: Field.required(Readiness, "TiDB's nodes."),
+      }),
+      "Ready and wanted nodes.",
+    ),
+    endpoints: Field.optional(
+      Schema.Struct({
+        private: Field.required(
+          Schema.Struct({
+            host: Field.required(Schema.String, "A host name or address."),
+            port: Field.required(Schema.Int, "The port."),
+          }),
+          "Reachable from within the Network.",
+        ),
+      }),
+      "Where MySQL clients connect.",
+    ),
+    binding: Field.optional(
+      Schema.Struct({ name: Field.required(Schema.String, "The Secret's name, in this namespace.") }),
+      "The connection Secret, with the keys type, host, port, username, password and ca.crt.",
+    ),
+  }),
+  columns: [
+    { name: "Network", jsonPath: ".spec.network" },
+    { name: "Version", jsonPath: ".status.version" },
+    { name: "Host", jsonPath: ".status.endpoints.private.host", priority: 1 },
+    phaseColumn,
+  ],
+})
+export interface Cluster extends Kind.Type<typeof Cluster> {}

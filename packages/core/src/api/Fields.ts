@@ -1,0 +1,46 @@
+import { Schema } from "effect"
+import * as Field from "../runtime/Field.js"
+import { apiVersion } from "./Names.js"
+
+/** The name of one of our objects. It is copied into labels, hence the length. */
+export const Name = Schema.String.pipe(Schema.maxLength(63), Schema.pattern(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/))
+
+/** The name of any Kubernetes object. */
+export const LongName = Schema.String.pipe(Schema.maxLength(253), Schema.pattern(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/))
+
+export const LabelValue = Schema.String.pipe(
+  Schema.maxLength(63),
+  Schema.pattern(/^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$/),
+)
+
+export const SecretRef = Schema.Struct({
+  namespace: Field.required(Name, "The Secret's namespace."),
+  name: Field.required(LongName, "The Secret's name."),
+})
+
+/** What all our kinds share in their CRD. */
+export const common = {
+  apiVersion,
+  categories: ["infra"],
+  rules: [
+    { rule: "size(self.metadata.name) <= 63", message: "the name is copied into labels, so 63 characters at most" },
+  ],
+} as const
+
+export const phaseColumn = { name: "Phase", jsonPath: ".status.phase" } as const
+
+/** What the control plane remembers of one cloud resource. The resource's tag, not this, says whose it is. */
+export const CloudRecord = Schema.Struct({
+  purpose: Field.required(Schema.String, "What the resource is for."),
+  id: Field.optional(Schema.String, "The cloud's id for it, once that is known."),
+  attemptedAt: Field.optional(
+    Field.Timestamp,
+    "When its creation was last attempted. Soon after, the cloud may not show it yet.",
+  ),
+})
+export interface CloudRecord extends Schema.Schema.Type<typeof CloudRecord> {}
+
+export const cloudResources = Field.optional(
+  Schema.Array(CloudRecord).pipe(Field.listKeys("purpose")),
+  "The cloud resources that belong to this object.",
+)

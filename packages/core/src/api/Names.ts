@@ -1,0 +1,24 @@
+export const apiVersion = "cloud.pingcap.com/v1"
+
+export const labels = {
+  providerType: "cloud.pingcap.com/provider-type",
+  provider: "cloud.pingcap.com/provider",
+  project: "cloud.pingcap.com/project",
+  region: "cloud.pingcap.com/region",
+  network: "cloud.pingcap.com/network",
+  cluster: "cloud.pingcap.com/cluster",
+  /** On what we create: the id of the object that it belongs to. Nothing without it is changed or deleted. */
+  owner: "cloud.pingcap.com/owner",
+} as const
+
+export const annotations = {
+  /** The `uid` that the object first had. It survives a restore into another control plane, as `uid` does not. */
+  instanceId: "cloud.pingcap.com/instance-id",
+  suspend: "cloud.pingcap.com/suspend",
+  abandon: "cloud.pingcap.com/abandon",
+} as const
+
+export const finalizer = "cloud.pingcap.com/cleanup"
+
+/** Selects what we create, so that caches need hold nothing else. */
+export const managed = { "app.kubernetes.io/managed-by": "infra-provider" } as const

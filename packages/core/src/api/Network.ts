@@ -1,0 +1,70 @@
+import { Schema } from "effect"
+import type * as Kind from "../kube/Kind.js"
+import * as Crd from "../runtime/Crd.js"
+import * as Field from "../runtime/Field.js"
+import { cloudResources, common, LabelValue, Name, phaseColumn } from "./Fields.js"
+
+/** A Network's range is cut into this many equal shares, one per zone. */
+export const maxZones = 4
+
+const ShootName = Schema.String.pipe(Schema.maxLength(20), Schema.pattern(/^[a-z][a-z0-9]*(-[a-z0-9]+)*$/))
+
+export const Network = Crd.define({
+  ...common,
+  kind: "Network",
+  description: "A project's VPC in one region, with its Kubernetes cluster and its backup bucket.",
+  spec: Schema.Struct({
+    provider: Field.required(Field.immutable(Name), "The Provider. Cannot be changed."),
+    project: Field.required(LabelValue, "A label for grouping and billing. It grants nothing."),
+    region: Field.required(Field.immutable(Name), "One of the ProviderType's regions. Cannot be changed."),
+    cidr: Field.required(
+      Schema.String.pipe(Schema.maxLength(43), Field.immutable),
+      "The VPC's private IPv4 range, from /16 to /22. Cannot be changed.",
+    ),
+    zones: Field.optional(
+      Schema.Array(Name).pipe(
+        Schema.minItems(1),
+        Schema.maxItems(maxZones),
+        Field.rule(
+          "size(self) >= size(oldSelf) && [0, 1, 2, 3].all(i, i >= size(oldSelf) || self[i] == oldSelf[i])",
+          "zones can only be added, at the end",
+        ),
+      ),
+      "The zones to spread over. Default: the region's first three. Zones can be added at the end, but not removed.",
+    ),
+    shootName: Field.optional(
+      Field.immutable(ShootName),
+      "The name of the Gardener Shoot. Default: made from the namespace and name. Cannot be changed.",
+    ),
+  }).pipe(
+    Field.rule("!has(oldSelf.zones) || has(self.zones)", "zones cannot be removed"),
+    Field.rule("!has(oldSelf.shootName) || has(self.shootName)", "shootName cannot be removed"),
+  ),
+  status: Schema.Struct({
+    networkId: Field.optional(Schema.String, "The cloud's id for the VPC."),
+    backupStore: Field.optional(
+      Schema.Struct({
+        bucket: Field.required(Schema.String, "The bucket's name."),
+        identity: Field.required(Schema.String, "The cloud identity that may use it; on AWS, a role's ARN."),
+      }),
+      "Where backups go.",
+    ),
+    dataPlane: Field.optional(
+      Schema.Struct({
+        name: Field.required(Schema.String, "Its name; with Gardener, the Shoot's."),
+        kubernetesVersion: Field.required(Schema.String, "Its Kubernetes version."),
+      }),
+      "The Kubernetes cluster, from when it first became ready.",
+    ),
+    cloudResources,
+  }),
+  columns: [
+    { name: "Provider", jsonPath: ".spec.provider" },
+    { name: "Region", jsonPath: ".spec.region" },
+    { name: "CIDR", jsonPath: ".spec.cidr" },
+    { name: "VPC", jsonPath: ".status.networkId", priority: 1 },
+    { name: "Shoot", jsonPath: ".spec.shootName", priority: 1 },
+    phaseColumn,
+  ],
+})
+export interface Network extends Kind.Type<typeof Network> {}

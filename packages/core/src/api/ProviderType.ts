@@ -1,0 +1,53 @@
+import { Schema } from "effect"
+import type * as Kind from "../kube/Kind.js"
+import * as Crd from "../runtime/Crd.js"
+import * as Field from "../runtime/Field.js"
+import { common, LabelValue, Name, phaseColumn } from "./Fields.js"
+import { Quantity } from "./Quantity.js"
+import { Version } from "./Version.js"
+
+const listOf = <A, I>(item: Schema.Schema<A, I>) => Schema.Array(item).pipe(Schema.minItems(1), Schema.maxItems(256))
+
+const Region = Schema.Struct({
+  name: Field.required(Name, "The cloud's name for the region."),
+  zones: Field.required(Field.set(listOf(Name)), "Its zones. A Network takes the first three unless it names its own."),
+})
+
+const MachineType = Schema.Struct({
+  name: Field.required(LabelValue, "The cloud's name for the machine type."),
+  cpu: Field.required(Quantity, "Its cores."),
+  memory: Field.required(Quantity, "Its memory."),
+})
+export type MachineType = typeof MachineType.Type
+
+export const ProviderType = Crd.define({
+  ...common,
+  kind: "ProviderType",
+  scope: "Cluster",
+  description: "An offering: a cloud and a data plane, with the regions, machines, storage and TiDB versions on offer.",
+  spec: Schema.Struct({
+    cloud: Field.required(Field.immutable(Schema.Literal("aws", "gcp")), "The cloud. Cannot be changed."),
+    dataPlane: Field.required(
+      Field.immutable(Schema.Literal("gardener")),
+      "What gives a Network its Kubernetes cluster. Cannot be changed.",
+    ),
+    regions: Field.required(listOf(Region).pipe(Field.listKeys("name")), "Where Networks may be."),
+    machineTypes: Field.required(
+      listOf(MachineType).pipe(Field.listKeys("name")),
+      "The machines on offer. Each node runs on the smallest one that fits it.",
+    ),
+    storageClasses: Field.required(Field.set(listOf(Name)), "The storage classes on offer. The first is the default."),
+    versions: Field.required(
+      Field.set(listOf(Version)),
+      "The TiDB versions on offer. Withdrawing one leaves the Clusters that run it alone.",
+    ),
+  }),
+  status: Schema.Struct({ providers: Field.optional(Schema.Int, "How many Providers are labelled with this type.") }),
+  columns: [
+    { name: "Cloud", jsonPath: ".spec.cloud" },
+    { name: "Data plane", jsonPath: ".spec.dataPlane" },
+    { name: "Providers", jsonPath: ".status.providers", type: "integer" },
+    phaseColumn,
+  ],
+})
+export interface ProviderType extends Kind.Type<typeof ProviderType> {}

@@ -1,0 +1,7 @@
+export * as account from "./AccountRules.js"
+export * as cluster from "./ClusterRules.js"
+export type { Defaults } from "./Defaults.js"
+export { describe, type Fault, type Proposed } from "./Fault.js"
+export * as network from "./NetworkRules.js"
+export * as provider from "./ProviderRules.js"
+export * as providerType from "./ProviderTypeRules.js"

@@ -1,0 +1,67 @@
+import { Effect } from "effect"
+import { annotations, finalizer } from "../api/Names.js"
+import * as Rules from "../api/rules/index.js"
+import type { KubeError } from "../kube/Errors.js"
+import { contains, type MergePatch } from "../kube/Json.js"
+import type { Draft, Stored } from "../kube/Kind.js"
+import type { Kube } from "../kube/Kube.js"
+import type { HasMetadata, StringMap } from "../kube/Meta.js"
+import { Installation } from "../ports/Installation.js"
+import { type Outcome, Stalled } from "../runtime/Outcome.js"
+import type { HasStatus, Run } from "../runtime/Subject.js"
+
+type Served<A> = (object: A, providerTypes: ReadonlyArray<string>) => Effect.Effect<boolean, KubeError, Kube>
+
+/** The controller options that all our kinds share. */
+export const conventions = <A extends HasMetadata & HasStatus>(options: {
+  /** Whether the object belongs to one of the provider types that this host is limited to. */
+  readonly served: Served<A>
+  /** The phase of an object that is neither stalled nor being deleted. Default: `Creating`, then `Normal`. */
+  readonly phase?: (object: A, outcome: Outcome["_tag"]) => string
+}): {
+  readonly finalizer: string
+  readonly stamp: (object: A) => StringMap
+  readonly skip: (object: A) => Effect.Effect<boolean, KubeError, Kube | Installation>
+  readonly phase: (object: A, outcome: Outcome["_tag"]) => string
+} => ({
+  finalizer,
+  stamp: ({ metadata }) => ({ [annotations.instanceId]: metadata.uid }),
+  skip: (object) =>
+    Effect.gen(function* () {
+      if (isAnnotated(object, annotations.suspend)) return true
+      const { providerTypes = [] } = yield* Installation
+      return providerTypes.length > 0 && !(yield* options.served(object, providerTypes))
+    }),
+  phase: (object, outcome) => {
+    if (object.metadata.deletionTimestamp) return "Deleting"
+    if (outcome === "Stalled") return "Failed"
+    if (options.phase) return options.phase(object, outcome)
+    return outcome === "Succeeded" || object.status.phase === "Normal" ? "Normal" : "Creating"
+  },
+})
+
+export const isAnnotated = ({ metadata }: HasMetadata, key: string): boolean => metadata.annotations?.[key] === "true"
+
+/** Stores the defaults that admission would have set, since webhooks can be off. Stored, they can't shift later. */
+export const withDefaults = <Body extends HasStatus, Input>(
+  object: NoInfer<Stored<Body>>,
+  run: Run<Body, Input>,
+  defaults: NoInfer<MergePatch<Draft<Input>>>,
+): Effect.Effect<Stored<Body>, KubeError> => (contains(object, defaults) ? Effect.succeed(object) : run.amend(defaults))
+
+/** Applies admission's rules again, since webhooks can be off or raced. */
+export const refuse = (faults: ReadonlyArray<Rules.Fault>): Effect.Effect<void, Stalled> =>
+  faults.length === 0 ? Effect.void : new Stalled({ reason: "InvalidSpec", message: Rules.describe(faults) })
+
+/** Lets a deletion go on past a failing step if the object is marked as abandoned, and records what is left. */
+export const unlessAbandoned = <E extends Error, R>(
+  object: HasMetadata,
+  run: Pick<Run<HasStatus>, "event">,
+  left: string,
+  step: Effect.Effect<void, E, R>,
+): Effect.Effect<void, E, R> =>
+  isAnnotated(object, annotations.abandon)
+    ? Effect.catchAll(step, (error) =>
+        run.event({ type: "Warning", reason: "Abandoned", message: `Left behind ${left}: ${error.message}` }),
+      )
+    : step

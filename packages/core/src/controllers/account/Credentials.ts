@@ -1,0 +1,58 @@
+import { Effect, Redacted } from "effect"
+import type { Account } from "../../api/Account.js"
+import { Secret, secretValue } from "../../kube/Builtin.js"
+import type { KubeError } from "../../kube/Errors.js"
+import { digest } from "../../kube/Json.js"
+import { Kube } from "../../kube/Kube.js"
+import { keyOf, type Ref } from "../../kube/Meta.js"
+import { Cloud, type CloudAccount } from "../../ports/Cloud.js"
+import type { ProvisionError } from "../../ports/Provision.js"
+import { Stalled, Waiting } from "../../runtime/Outcome.js"
+
+/** Accounts can share a Secret, so each holds it by a finalizer of its own. */
+const holdOf = (account: Account): string => `cloud.pingcap.com/account-${digest(account.metadata.name).slice(0, 16)}`
+
+const secretAt = (ref: Ref) =>
+  Effect.gen(function* () {
+    const secret = yield* (yield* Kube).get(Secret, ref)
+    const message = `The Account's Secret ${keyOf(ref)} does not exist; create it`
+    return secret ?? (yield* new Waiting({ reason: "SecretNotFound", message }))
+  })
+
+/** Keeps the Secret at `ref`, which cleanups will need, and lets go of any other that the Account held. */
+export const holdOnly = (
+  account: Account,
+  ref: Ref | undefined,
+): Effect.Effect<void, Waiting | Stalled | KubeError, Kube> =>
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    const hold = holdOf(account)
+    const held = yield* kube.listMetadata(Secret, { where: { "metadata.finalizers": hold } })
+    const isWanted = (other: Ref) => ref !== undefined && keyOf(other) === keyOf(ref)
+    if (ref && !held.some(isWanted)) {
+      const secret = yield* secretAt(ref)
+      if (secret.metadata.deletionTimestamp) {
+        return yield* new Stalled({ reason: "SecretDeleting", message: `The Secret ${keyOf(ref)} is being deleted` })
+      }
+      const finalizers = [...new Set(secret.metadata.finalizers).add(hold)]
+      yield* kube.patch(Secret, secret, { metadata: { finalizers } })
+    }
+    for (const metadata of held.filter((other) => !isWanted(other))) {
+      const finalizers = metadata.finalizers?.filter((name) => name !== hold)
+      yield* kube.patch(Secret, { metadata }, { metadata: { finalizers } })
+    }
+  })
+
+/** The Account's cloud, with credentials that are known to be that account's. */
+export const openAccount = (account: Account): Effect.Effect<CloudAccount, ProvisionError, Kube | Cloud> =>
+  Effect.gen(function* () {
+    const { cloud, id: accountId, secretRef, assumeRole } = account.spec
+    const stored = secretRef && (yield* secretAt(secretRef))
+    // Nothing is built with credentials that could vanish before it is removed again.
+    if (stored && !stored.metadata.finalizers?.includes(holdOf(account))) {
+      return yield* new Waiting({ reason: "AccountNotReady", message: `Waiting for Account ${account.metadata.name}` })
+    }
+    const entries = Object.keys(stored?.data ?? {}).map((key) => [key, secretValue(stored, key) ?? ""] as const)
+    const secret = stored && Redacted.make(Object.fromEntries(entries))
+    return yield* (yield* Cloud).open({ cloud, accountId, secret, assumeRole })
+  })

@@ -1,0 +1,101 @@
+import { Effect } from "effect"
+import { Cluster } from "../../api/Cluster.js"
+import { Network } from "../../api/Network.js"
+import { Provider } from "../../api/Provider.js"
+import { ProviderType } from "../../api/ProviderType.js"
+import * as Rules from "../../api/rules/index.js"
+import { normalize } from "../../api/Version.js"
+import { Secret } from "../../kube/Builtin.js"
+import { Kube } from "../../kube/Kube.js"
+import { Cloud } from "../../ports/Cloud.js"
+import { DataPlane } from "../../ports/DataPlane.js"
+import type { Installation } from "../../ports/Installation.js"
+import * as Owner from "../../ports/Owner.js"
+import * as Controller from "../../runtime/Controller.js"
+import { type Outcome, Waiting } from "../../runtime/Outcome.js"
+import * as Rbac from "../../runtime/Rbac.js"
+import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
+import { existingParent, heldParent, notReady } from "../Family.js"
+import { isServed, siteOf } from "../network/Site.js"
+import { TidbCluster } from "./Kinds.js"
+import { metadataOf, namespaceOf, tidbName } from "./Layout.js"
+import { nodesOf, pending } from "./Progress.js"
+import { existingOf, poolsOf } from "./Render.js"
+import { ensureCredentials, publishConnection, withdrawConnection } from "./Secrets.js"
+import { ensureNamespace, ensurePrivateEndpoint, ensureTidb, removeWorkload } from "./Workload.js"
+
+const networkOf = ({ metadata, spec }: Cluster) =>
+  Effect.flatMap(Kube, (kube) => kube.get(Network, { namespace: metadata.namespace, name: spec.network }))
+
+const phaseOf = ({ metadata, spec, status }: Cluster, outcome: Outcome["_tag"]): string => {
+  if (outcome === "Succeeded") return "Normal"
+  if (!status.version) return "Creating"
+  if (status.version !== normalize(spec.version)) return "Upgrading"
+  // A node that fails is no modification: Ready says so, and the phase stays.
+  return status.phase === "Normal" && status.observedGeneration === metadata.generation ? "Normal" : "Modifying"
+}
+
+/** A Cluster gets worker pools, a TidbCluster in a namespace of its own, and a connection Secret. */
+export const controller: Controller.Controller<Kube | Installation | Cloud | DataPlane> = Controller.make(Cluster, {
+  ...conventions<Cluster>({
+    served: (cluster, types) =>
+      Effect.flatMap(networkOf(cluster), (n) => (n ? isServed(n, types) : Effect.succeed(true))),
+    phase: phaseOf,
+  }),
+  permissions: [Rbac.read(ProviderType), Rbac.read(Provider), Rbac.read(Network), Rbac.write(Secret)],
+
+  apply: Effect.fn("Cluster.apply")(function* (given, run) {
+    const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
+    const cluster = yield* withDefaults(given, run, Rules.cluster.defaults(given, site))
+    yield* refuse(Rules.cluster.check(cluster))
+    if (!site.network.status.dataPlane) return yield* notReady(Network, site.network)
+
+    const owner = yield* Owner.of(Cluster, cluster)
+    const dataPlane = yield* (yield* DataPlane).of(site.type)
+    const plane = yield* dataPlane.connect(site)
+    const running = yield* plane.get(TidbCluster, metadataOf(owner, tidbName))
+    const existing = running && existingOf(running)
+    yield* refuse([...Rules.cluster.check(cluster, existing), ...Rules.cluster.checkOffer(cluster, site, existing)])
+
+    const pools = poolsOf(cluster, owner, site.type)
+    yield* run.save({ dataPlaneNamespace: namespaceOf(owner) })
+    yield* ensureNamespace(cluster, owner, plane)
+    yield* dataPlane.setPools(site, owner, pools, "grow")
+    const credentials = yield* ensureCredentials(cluster, owner, plane, running)
+    const observed = yield* ensureTidb(cluster, owner, plane)
+    yield* run.report({ components: nodesOf(observed) })
+    const message = pending(observed)
+
+    // Root has no password at first, so nothing leads to it from outside until it has one.
+    if (observed.tidb.status?.tidb?.passwordInitialized) {
+      const { privateLoadBalancer } = yield* (yield* Cloud).driver(site.type.spec.cloud)
+      const endpoint = yield* ensurePrivateEndpoint(owner, plane, privateLoadBalancer)
+      const name = yield* publishConnection(cluster, owner, { ...credentials, ...endpoint })
+      yield* run.report({ endpoints: { private: endpoint }, binding: { name } })
+    }
+    if (message) return yield* new Waiting({ reason: "Converging", message })
+    yield* dataPlane.setPools(site, owner, pools, "exact")
+    return { version: normalize(cluster.spec.version) }
+  }),
+
+  cleanup: Effect.fn("Cluster.cleanup")(function* (cluster, run) {
+    yield* refuse(Rules.cluster.checkDeletion(cluster))
+    const owner = yield* Owner.of(Cluster, cluster)
+    const left = `the namespace ${namespaceOf(owner)} in the data plane, with its volumes and worker pools`
+    yield* unlessAbandoned(cluster, run, left, removeFromDataPlane(cluster, owner))
+    yield* withdrawConnection(cluster, owner)
+  }),
+})
+
+const removeFromDataPlane = (cluster: Cluster, owner: Owner.Owner) =>
+  Effect.gen(function* () {
+    // The namespace is on record before anything is made, unless the status was lost in a restore.
+    if (!cluster.status.dataPlaneNamespace && owner.instanceId === cluster.metadata.uid) return
+    const network = yield* networkOf(cluster)
+    if (!network) return
+    const site = yield* siteOf(network, existingParent)
+    const dataPlane = yield* (yield* DataPlane).of(site.type)
+    if (!(yield* dataPlane.mayHoldWorkloads(site))) return
+    yield* removeWorkload(owner, yield* dataPlane.connect(site))
+    yield* dataPlane.setPools(site, owner, [], "exact")
+  })

@@ -1,0 +1,9 @@
+import { controller as account } from "./account/Controller.js"
+import { controller as cluster } from "./cluster/Controller.js"
+import { controller as network } from "./network/Controller.js"
+import { controller as provider } from "./provider/Controller.js"
+import { controller as providerType } from "./providerType/Controller.js"
+
+export { account, cluster, network, provider, providerType }
+
+export const all = [account, providerType, provider, network, cluster] as const

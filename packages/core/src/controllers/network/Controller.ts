@@ -1,0 +1,82 @@
+import { Effect } from "effect"
+import { Account } from "../../api/Account.js"
+import { Cluster } from "../../api/Cluster.js"
+import { Network } from "../../api/Network.js"
+import { Provider } from "../../api/Provider.js"
+import { ProviderType } from "../../api/ProviderType.js"
+import * as Rules from "../../api/rules/index.js"
+import { Namespace, Secret } from "../../kube/Builtin.js"
+import { Kube } from "../../kube/Kube.js"
+import { Cloud } from "../../ports/Cloud.js"
+import { DataPlane, type Site } from "../../ports/DataPlane.js"
+import type { Installation } from "../../ports/Installation.js"
+import * as Owner from "../../ports/Owner.js"
+import * as Controller from "../../runtime/Controller.js"
+import * as Rbac from "../../runtime/Rbac.js"
+import { openAccount } from "../account/Credentials.js"
+import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
+import { awaitUnused, existingParent, heldParent } from "../Family.js"
+import { isServed, siteOf } from "./Site.js"
+
+/** A Network gets its VPC, its backup store and its Kubernetes cluster. */
+export const controller: Controller.Controller<Kube | Installation | Cloud | DataPlane> = Controller.make(Network, {
+  ...conventions<Network>({ served: isServed, phase: ({ status }) => (status.dataPlane ? "Normal" : "Creating") }),
+  permissions: [Account, ProviderType, Provider, Cluster, Namespace, Secret].map(Rbac.read),
+
+  apply: Effect.fn("Network.apply")(function* (given, run) {
+    const offer = yield* siteOf(given, heldParent)
+    const network = yield* withDefaults(given, run, Rules.network.defaults(given, offer))
+    const site = { ...offer, network }
+    const account = yield* heldParent(site.provider, Account, site.provider.spec.account)
+    yield* refuse([...Rules.network.check(network), ...Rules.provider.checkAccount(site.type, account)])
+    if (!network.status.cloudResources) yield* admit(site)
+
+    const cloud = yield* Cloud
+    const dataPlane = yield* (yield* DataPlane).of(site.type)
+    const blueprints = yield* openAccount(account)
+    const vpc = yield* cloud.ensure(site.owner, blueprints.network(network.spec), run)
+    yield* run.report({ networkId: vpc.id })
+    const backupStore = yield* cloud.ensure(site.owner, blueprints.backupStore(network.spec), run)
+    yield* run.save({ backupStore })
+    return { dataPlane: yield* dataPlane.ensure(site, vpc.id) }
+  }),
+
+  cleanup: Effect.fn("Network.cleanup")(function* (network, run) {
+    const { name, namespace } = network.metadata
+    yield* awaitUnused(Cluster, { namespace, where: { "spec.network": name } })
+    if (yield* hasNothingOutside(network)) return
+
+    const site = yield* siteOf(network, existingParent)
+    const removeDataPlane = Effect.flatMap((yield* DataPlane).of(site.type), (dataPlane) => dataPlane.remove(site))
+    yield* unlessAbandoned(network, run, `the data plane ${network.spec.shootName}`, removeDataPlane)
+
+    const cloud = yield* Cloud
+    const blueprints = yield* openAccount(yield* existingParent(site.provider, Account, site.provider.spec.account))
+    yield* cloud.remove(site.owner, blueprints.backupStore(network.spec), run)
+    yield* cloud.remove(site.owner, blueprints.network(network.spec), run)
+  }),
+})
+
+/** The rules for a Network that has built nothing yet. */
+const admit = ({ network, provider, type }: Site) =>
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    const namespace = yield* kube.get(Namespace, { name: network.metadata.namespace ?? "" })
+    const all = yield* kube.list(Network, { where: { "spec.shootName": network.spec.shootName } })
+    // Of two that want one name, the first to build has it. Until then, the data plane's owner label decides.
+    const namesakes = all.filter(({ status }) => status.cloudResources).map(({ metadata }) => metadata)
+    yield* refuse([
+      ...Rules.network.checkPlace(network, type),
+      ...Rules.network.checkAdmission(network, { provider, namespaceLabels: namespace?.metadata.labels, namesakes }),
+    ])
+  })
+
+/**
+ * Every attempt is recorded before it is made, so a Network without records can go even if its Provider is missing or
+ * its credentials never worked. One restored from another control plane may have lost its records, and has to look.
+ */
+const hasNothingOutside = (network: Network) =>
+  Effect.map(Owner.of(Network, network), ({ instanceId }) => {
+    const { cloudResources, networkId } = network.status
+    return instanceId === network.metadata.uid && !cloudResources && !networkId
+  })

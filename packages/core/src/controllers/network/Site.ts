@@ -1,0 +1,31 @@
+import { Effect } from "effect"
+import { Network } from "../../api/Network.js"
+import { Provider } from "../../api/Provider.js"
+import { ProviderType } from "../../api/ProviderType.js"
+import type { KubeError } from "../../kube/Errors.js"
+import { Kube } from "../../kube/Kube.js"
+import type { Site } from "../../ports/DataPlane.js"
+import type { Installation } from "../../ports/Installation.js"
+import * as Owner from "../../ports/Owner.js"
+import type { Stalled, Waiting } from "../../runtime/Outcome.js"
+import type { FindParent } from "../Family.js"
+
+export const siteOf = (
+  network: Network,
+  parent: FindParent,
+): Effect.Effect<Site, Waiting | Stalled | KubeError, Kube | Installation> =>
+  Effect.gen(function* () {
+    const provider = yield* parent(network, Provider, network.spec.provider)
+    const type = yield* parent(provider, ProviderType, provider.spec.type)
+    return { owner: yield* Owner.of(Network, network), network, provider, type }
+  })
+
+/** A Network without its Provider is nobody's in particular, so every host may say so, and let it be deleted. */
+export const isServed = (
+  network: Network,
+  providerTypes: ReadonlyArray<string>,
+): Effect.Effect<boolean, KubeError, Kube> =>
+  Effect.map(
+    Effect.flatMap(Kube, (kube) => kube.get(Provider, { name: network.spec.provider })),
+    (provider) => provider === undefined || providerTypes.includes(provider.spec.type),
+  )

@@ -1,0 +1,77 @@
+import { Context, Effect, Layer, type Scope } from "effect"
+import type { Network } from "../api/Network.js"
+import type { Provider } from "../api/Provider.js"
+import type { ProviderType } from "../api/ProviderType.js"
+import type { KubeError } from "../kube/Errors.js"
+import type { Kube, KubeClient } from "../kube/Kube.js"
+import type { StringMap } from "../kube/Meta.js"
+import { Stalled, type Waiting } from "../runtime/Outcome.js"
+import type { Owner } from "./Owner.js"
+
+/** A Network, with all that says where and how it is built. */
+export interface Site {
+  readonly owner: Owner
+  readonly network: Network
+  readonly provider: Provider
+  readonly type: ProviderType
+}
+
+/** Machines of one type, spread over the Network's zones, that run only pods which tolerate their taint. */
+export interface Pool {
+  /** At most 15 characters. */
+  readonly name: string
+  readonly machineType: string
+  readonly minimum: number
+  readonly maximum: number
+  readonly labels: StringMap
+  readonly taint: { readonly key: string; readonly value: string }
+}
+
+/** `Kube` is the control plane, where a driver finds the Secrets that a Provider names. */
+export type DataPlaneCall<A> = Effect.Effect<A, Waiting | Stalled | KubeError, Kube>
+
+/** One way of giving a Network a Kubernetes cluster. What is slow fails with `Waiting`, and wakes the caller later. */
+export interface DataPlaneDriver {
+  /** As in `ProviderType.spec.dataPlane`. */
+  readonly name: string
+  /** Succeeds when the cluster exists in the given cloud network and can be used. */
+  readonly ensure: (
+    site: Site,
+    networkId: string,
+  ) => DataPlaneCall<{ readonly name: string; readonly kubernetesVersion: string }>
+  /** Succeeds when a read has shown the cluster, and all that was made for it, gone. */
+  readonly remove: (site: Site) => DataPlaneCall<void>
+  /** False only when it is certain that the cluster holds nothing of ours: it never came up, or is gone or going. */
+  readonly mayHoldWorkloads: (site: Site) => DataPlaneCall<boolean>
+  readonly connect: (site: Site) => DataPlaneCall<KubeClient>
+  /**
+   * Sets the pools of one owner, and leaves other owners' alone. With `grow`, no pool is shrunk or removed, since
+   * pods may still be running on it.
+   */
+  readonly setPools: (
+    site: Site,
+    owner: Owner,
+    pools: ReadonlyArray<Pool>,
+    mode: "grow" | "exact",
+  ) => DataPlaneCall<void>
+}
+
+interface DataPlanePort {
+  readonly of: (type: ProviderType) => Effect.Effect<DataPlaneDriver, Stalled>
+}
+
+/** The data planes that this process can use. */
+export class DataPlane extends Context.Tag("@infra/core/DataPlane")<DataPlane, DataPlanePort>() {
+  static layer<E = never, R = never>(
+    drivers: ReadonlyArray<Effect.Effect<DataPlaneDriver, E, R>>,
+  ): Layer.Layer<DataPlane, E, Exclude<R, Scope.Scope>> {
+    const port = (all: ReadonlyArray<DataPlaneDriver>): DataPlanePort => ({
+      of: ({ spec }) => {
+        const found = all.find(({ name }) => name === spec.dataPlane)
+        const message = `This control plane is not configured for the data plane "${spec.dataPlane}"`
+        return found ? Effect.succeed(found) : new Stalled({ reason: "UnsupportedDataPlane", message })
+      },
+    })
+    return Layer.scoped(DataPlane, Effect.map(Effect.all(drivers), port))
+  }
+}
