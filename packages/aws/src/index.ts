@@ -1,1 +1,1 @@
-export {}
+export * as Aws from "./Aws.js"
