@@ -1,1 +1,1 @@
-export {}
+export * as Gardener from "./Gardener.js"

@@ -1,0 +1,34 @@
+import { Connection, Kube, type KubeClient, Kubeconfig, messageOf, Unreachable } from "@infra/core"
+import { Effect, Schema, type Scope } from "effect"
+import type { Garden } from "./Garden.js"
+import { Shoot } from "./Kinds.js"
+
+const request = {
+  apiVersion: "authentication.gardener.cloud/v1alpha1",
+  kind: "AdminKubeconfigRequest",
+  spec: { expirationSeconds: 3600 },
+}
+
+// The garden may shorten the time without saying so, so the answer's own expiry is what counts.
+const decodeAnswer = Schema.decodeUnknown(
+  Schema.Struct({ status: Schema.Struct({ kubeconfig: Schema.StringFromBase64, expirationTimestamp: Schema.Date }) }),
+)
+
+/** A client of the Shoot's own API server, whose short-lived credentials are renewed through the garden. */
+export const clientOf = (garden: Garden, { metadata }: Shoot): Effect.Effect<KubeClient, never, Scope.Scope> => {
+  const obtain = Effect.gen(function* () {
+    const answer = yield* garden.client.api.request(Shoot, metadata, "adminkubeconfig", request)
+    // The decoder's own message would quote the credentials.
+    const { status } = yield* Effect.mapError(decodeAnswer(answer), () => new Error("the answer holds none"))
+    return { endpoint: yield* Kubeconfig.inline(status.kubeconfig), expiresAt: status.expirationTimestamp.getTime() }
+  }).pipe(
+    Effect.mapError(
+      (cause) =>
+        new Unreachable({ message: `Got no kubeconfig for the Shoot ${metadata.name}: ${messageOf(cause)}`, cause }),
+    ),
+  )
+  return Effect.flatMap(
+    Connection.renewing(() => obtain),
+    (connection) => Kube.connect(connection, { fieldManager: "infra-provider", cluster: `shoot/${metadata.name}` }),
+  )
+}

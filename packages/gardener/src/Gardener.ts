@@ -1,0 +1,88 @@
+import {
+  type DataPlaneDriver,
+  Kube,
+  type KubeClient,
+  Kubeconfig,
+  type KubeconfigError,
+  Rbac,
+  Remotes,
+  Secret,
+} from "@infra/core"
+import { Effect, type Scope } from "effect"
+import { clientOf } from "./Access.js"
+import { ensureBinding, removeBinding } from "./Credentials.js"
+import { confirmOwn, findOwn, type Garden } from "./Garden.js"
+import { CredentialsBinding, Shoot } from "./Kinds.js"
+import { planOf, refOf } from "./Plan.js"
+import { ensureShoot, findShoot, lost, removeShoot, setPools } from "./Shoots.js"
+import { isReachable, isServing, obstacleOf, stateOf, wasCreated } from "./State.js"
+
+export interface Options {
+  /** The garden: the path of a kubeconfig, or a client that is limited to the project's namespace. */
+  readonly garden: string | KubeClient
+  readonly projectName: string
+  /** The project's namespace. Default: `garden-<projectName>`, which is only a convention. */
+  readonly namespace?: string | undefined
+}
+
+/** What the driver does in the project's namespace. */
+export const permissions: ReadonlyArray<Rbac.Permission> = [
+  Rbac.write(Shoot),
+  Rbac.allow(Shoot, ["create"], "adminkubeconfig"),
+  Rbac.allow(CredentialsBinding, ["get", "list", "watch", "create", "delete"]),
+  Rbac.write(Secret),
+]
+
+/** Gardener, for `DataPlane.layer`. The garden and each Shoot are first contacted when they are needed. */
+export const driver = (options: Options): Effect.Effect<DataPlaneDriver, KubeconfigError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { projectName, namespace = `garden-${projectName}` } = options
+    const client =
+      typeof options.garden === "string"
+        ? yield* Kube.connect(yield* Kubeconfig.load(options.garden), {
+            fieldManager: "infra-provider",
+            cluster: "garden",
+            namespace,
+          })
+        : options.garden
+    return driverOf({ client, projectName, namespace }, yield* Remotes.make)
+  })
+
+const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => ({
+  name: "gardener",
+
+  ensure: Effect.fn("Gardener.ensure")(function* (site, networkId) {
+    const plan = yield* planOf(site, garden.namespace)
+    const live = yield* findShoot(garden, plan)
+    yield* ensureBinding(garden, plan)
+    const shoot = yield* ensureShoot(garden, plan, networkId, live)
+    const usable = site.network.status.dataPlane ? isServing(shoot) : stateOf(shoot) === "ready"
+    if (!usable) return yield* Effect.fail(obstacleOf(shoot))
+    return { name: shoot.metadata.name, kubernetesVersion: shoot.spec.kubernetes.version }
+  }),
+
+  remove: Effect.fn("Gardener.remove")(function* (site) {
+    const ref = refOf(site, garden.namespace)
+    yield* shoots.close(site.owner.id)
+    yield* removeShoot(garden, ref, site.owner)
+    yield* removeBinding(garden, ref, site.owner)
+  }),
+
+  mayHoldWorkloads: (site) =>
+    Effect.map(
+      confirmOwn(garden, Shoot, refOf(site, garden.namespace), site.owner),
+      (shoot) => shoot !== undefined && wasCreated(shoot) && !shoot.metadata.deletionTimestamp,
+    ),
+
+  connect: Effect.fn("Gardener.connect")(function* (site) {
+    const ref = refOf(site, garden.namespace)
+    const shoot = yield* findOwn(garden, Shoot, ref, site.owner)
+    if (shoot && isReachable(shoot))
+      return yield* shoots.get(site.owner.id, shoot.metadata.uid, clientOf(garden, shoot))
+    yield* shoots.close(site.owner.id)
+    return yield* Effect.fail(shoot ? obstacleOf(shoot) : lost(ref))
+  }),
+
+  setPools: (site, owner, pools, mode) =>
+    Effect.flatMap(planOf(site, garden.namespace), (plan) => setPools(garden, plan, { owner, pools, mode })),
+})

@@ -1,0 +1,94 @@
+import { Json, type Kind, machineFor, Owner, type Provider, type Ref, type Site, Stalled } from "@infra/core"
+import { Effect } from "effect"
+import type { Shoot } from "./Kinds.js"
+import { providers } from "./providers/index.js"
+import type { ShootProvider } from "./providers/Provider.js"
+import { systemPoolName, systemWorker, withZones } from "./Workers.js"
+
+/** A site in Gardener's terms. The Shoot, its binding and its Secret all have the one `ref`. */
+export interface Plan {
+  readonly site: Site
+  readonly ref: Ref
+  readonly settings: NonNullable<Provider["spec"]["gardener"]>
+  readonly provider: ShootProvider
+  readonly zones: ReadonlyArray<string>
+  readonly bootVolume: ShootProvider["bootVolume"]
+}
+
+export const refOf = ({ network }: Site, namespace: string): Ref => ({ namespace, name: network.spec.shootName ?? "" })
+
+export const planOf = (site: Site, namespace: string): Effect.Effect<Plan, Stalled> => {
+  const { cloud } = site.type.spec
+  const provider = providers[cloud]
+  const settings = site.provider.spec.gardener
+  if (!provider) return new Stalled({ reason: "UnsupportedCloud", message: `Shoots on ${cloud} are not supported` })
+  if (!settings) {
+    return new Stalled({
+      reason: "InvalidSpec",
+      message: `Provider ${site.provider.metadata.name} needs spec.gardener`,
+    })
+  }
+  const { zones = [] } = site.network.spec
+  return Effect.succeed({
+    site,
+    ref: refOf(site, namespace),
+    settings,
+    provider,
+    zones,
+    bootVolume: provider.bootVolume,
+  })
+}
+
+const placementOf = ({ site, zones }: Plan, networkId: string) => ({ networkId, zones, cidr: site.network.spec.cidr })
+
+const systemMachineOf = ({ type }: Site): string =>
+  (machineFor(type, { cpu: 2, memory: "4Gi" }) ?? type.spec.machineTypes[0])?.name ?? ""
+
+export const newShoot = (plan: Plan, networkId: string): Kind.DraftOf<typeof Shoot> => {
+  const { site, ref, settings, provider } = plan
+  const placement = placementOf(plan, networkId)
+  return {
+    metadata: {
+      ...ref,
+      labels: Owner.labelsOf(site.owner),
+      annotations: { "cloud.pingcap.com/network": `${site.owner.namespace}/${site.owner.name}` },
+    },
+    spec: {
+      cloudProfile: { kind: "CloudProfile", name: settings.cloudProfile },
+      credentialsBindingName: settings.credentialsBindingName ?? ref.name,
+      region: site.network.spec.region,
+      purpose: "production",
+      kubernetes: { version: settings.kubernetesVersion },
+      networking: {
+        type: "calico",
+        nodes: provider.nodesCidr(placement),
+        pods: "100.96.0.0/11",
+        services: "100.64.0.0/13",
+      },
+      // Left on, each new machine image would replace the database's nodes.
+      maintenance: {
+        autoUpdate: { kubernetesVersion: false, machineImageVersion: false },
+        timeWindow: { begin: "220000+0000", end: "230000+0000" },
+      },
+      provider: {
+        type: provider.type,
+        infrastructureConfig: provider.infrastructureConfig(placement),
+        controlPlaneConfig: provider.controlPlaneConfig(placement),
+        workers: [systemWorker(systemMachineOf(site), plan)],
+      },
+    },
+  }
+}
+
+/** The change that a live Shoot needs, if any. What Gardener has written is never taken for drift. */
+export const changeOf = (
+  plan: Plan,
+  networkId: string,
+  shoot: Shoot,
+): Json.MergePatch<Kind.DraftOf<typeof Shoot>> | undefined => {
+  const { infrastructureConfig: config, workers: live = [] } = shoot.spec.provider
+  const infrastructureConfig = plan.provider.addZones(config, placementOf(plan, networkId))
+  const workers = live.map((worker) => (worker.name === systemPoolName ? withZones(worker, plan.zones) : worker))
+  if (!infrastructureConfig && Json.equals(workers, live)) return undefined
+  return { spec: { provider: { infrastructureConfig, workers } } }
+}

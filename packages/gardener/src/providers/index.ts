@@ -1,0 +1,5 @@
+import { aws } from "./Aws.js"
+import type { ShootProvider } from "./Provider.js"
+
+/** By `ProviderType.spec.cloud`. */
+export const providers: Readonly<Record<string, ShootProvider>> = { aws }
