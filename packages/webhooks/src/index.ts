@@ -1,1 +1,6 @@
-export {}
+export { type ConfigurationOptions, configurationsOf } from "./Configuration.js"
+export { CertificateError } from "./KeyPair.js"
+export * as Admission from "./kinds/index.js"
+export { type Route, routesOf } from "./Routes.js"
+export { type ServeOptions, serve } from "./Server.js"
+export type { Rulebook, Verdict } from "./Webhook.js"

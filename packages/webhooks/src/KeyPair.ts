@@ -1,0 +1,42 @@
+import { readFile } from "node:fs/promises"
+import * as path from "node:path"
+import { createSecureContext } from "node:tls"
+import { messageOf } from "@infra/core"
+import { Data, Effect } from "effect"
+
+export class CertificateError extends Data.TaggedError("CertificateError")<{ readonly message: string }> {}
+
+export interface KeyPair {
+  readonly cert: string
+  readonly key: string
+}
+
+/** Reads `tls.crt` and `tls.key` by path, as a mounted Secret changes by swapping a link, and checks that they match. */
+export const read = (directory: string): Effect.Effect<KeyPair, CertificateError> =>
+  Effect.tryPromise({
+    try: async () => {
+      const text = (name: string) => readFile(path.join(directory, name), "utf8")
+      const pair = { cert: await text("tls.crt"), key: await text("tls.key") }
+      if (!pair.cert.trim() || !pair.key.trim()) throw new Error("a file is empty")
+      createSecureContext(pair)
+      return pair
+    },
+    catch: (error) =>
+      new CertificateError({ message: `cannot use tls.crt and tls.key in ${directory}: ${messageOf(error)}` }),
+  })
+
+/** Calls `use` with each new pair, for ever. One that is unreadable, or only half replaced, leaves the last in service. */
+export const follow = (directory: string, first: KeyPair, use: (pair: KeyPair) => void): Effect.Effect<never> => {
+  let current = first
+  return read(directory).pipe(
+    Effect.tap((pair) => {
+      if (pair.cert === current.cert && pair.key === current.key) return Effect.void
+      current = pair
+      use(pair)
+      return Effect.logInfo("Loaded a new webhook certificate")
+    }),
+    Effect.catchAll((error) => Effect.logWarning(error.message)),
+    Effect.delay("10 seconds"),
+    Effect.forever,
+  )
+}

@@ -1,0 +1,68 @@
+import { Json, type Kind, Rules } from "@infra/core"
+import { Schema } from "effect"
+import jsonPatch from "fast-json-patch"
+import type { Verdict } from "./Webhook.js"
+
+const RawObject = Schema.optional(Schema.NullOr(Schema.Record({ key: Schema.String, value: Schema.Unknown })))
+
+export const Request = Schema.Struct({
+  uid: Schema.String,
+  operation: Schema.Literal("CREATE", "UPDATE", "DELETE", "CONNECT"),
+  namespace: Schema.optional(Schema.String),
+  object: RawObject,
+  oldObject: RawObject,
+})
+export type Request = typeof Request.Type
+
+export const Review = Schema.Struct({
+  apiVersion: Schema.Literal("admission.k8s.io/v1"),
+  kind: Schema.Literal("AdmissionReview"),
+  request: Request,
+})
+
+export interface Response {
+  readonly allowed: boolean
+  readonly status?: {
+    readonly code: number
+    readonly message: string
+    readonly reason?: string
+    readonly details?: object
+  }
+  readonly patchType?: "JSONPatch"
+  readonly patch?: string
+  readonly warnings?: ReadonlyArray<string> | undefined
+}
+
+export const envelope = (uid: string, response: Response): object => ({
+  apiVersion: "admission.k8s.io/v1",
+  kind: "AdmissionReview",
+  response: { uid, ...response },
+})
+
+export const allowed: Response = { allowed: true }
+
+export const refused = (code: number, message: string): Response => ({ allowed: false, status: { code, message } })
+
+/** The patch is made from the object as it came, so fields that our schema does not know are never touched. */
+export const patched = (raw: Json.JsonObject, defaults: object): Response => {
+  const operations = jsonPatch.compare(raw, Json.merge(raw, defaults) ?? {})
+  if (operations.length === 0) return allowed
+  return { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(operations)).toString("base64") }
+}
+
+export const judged = (resource: Kind.Resource, name: string, { faults, warnings }: Verdict): Response => {
+  const advice = warnings?.length ? { warnings } : {}
+  if (faults.length === 0) return { allowed: true, ...advice }
+  const causes = faults.map(({ field, value, problem }) => ({
+    reason: "FieldValueInvalid",
+    field,
+    message: `Invalid value: ${JSON.stringify(value) ?? "(absent)"}: ${problem}`,
+  }))
+  const { group, kind } = resource
+  const message = `${kind} "${name}" is invalid: ${Rules.describe(faults)}`
+  return {
+    allowed: false,
+    status: { code: 422, reason: "Invalid", message, details: { group, kind, name, causes } },
+    ...advice,
+  }
+}

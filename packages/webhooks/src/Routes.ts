@@ -1,0 +1,111 @@
+import { DraftMeta, Json, type Kind, messageOf, type Rbac, type Rules } from "@infra/core"
+import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
+import * as Review from "./Review.js"
+import type { Candidate, Rulebook } from "./Webhook.js"
+
+export interface Route<R> {
+  readonly type: "mutate" | "validate"
+  readonly path: string
+  readonly resource: Kind.Resource
+  readonly operations: ReadonlyArray<Review.Request["operation"]>
+  readonly permissions: ReadonlyArray<Rbac.Permission>
+  /** Never fails: what goes wrong inside is a refusal with code 500. */
+  readonly answer: (request: Review.Request) => Effect.Effect<Review.Response, never, R>
+}
+
+const Head = Schema.Struct({
+  metadata: Schema.Struct({
+    ...DraftMeta.fields,
+    name: Schema.optional(Schema.String),
+    generateName: Schema.optional(Schema.String),
+    deletionTimestamp: Schema.optional(Schema.NullOr(Schema.String)),
+  }),
+})
+
+const faultsOf = (error: ParseResult.ParseError, raw: unknown): ReadonlyArray<Rules.Fault> =>
+  ParseResult.ArrayFormatter.formatErrorSync(error).map(({ path, message }) => ({
+    field: path.map(String).join("."),
+    value: path.reduce((value, key) => (Predicate.hasProperty(value, key) ? value[key] : undefined), raw),
+    problem: message,
+  }))
+
+const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>) => {
+  const decodeHead = Schema.decodeUnknownEither(Head, { errors: "all" })
+  const decodeBody = Schema.decodeUnknownEither(kind.schema, { errors: "all" })
+  return (raw: unknown, request: Review.Request): Either.Either<Candidate<Body>, ReadonlyArray<Rules.Fault>> =>
+    Either.mapBoth(Either.all([decodeHead(raw), decodeBody(raw)]), {
+      onLeft: (error) => faultsOf(error, raw),
+      onRight: ([{ metadata }, body]) => {
+        // A generated name is chosen only after defaulting, and what derives from the name must still differ.
+        const name = metadata.name || `${metadata.generateName ?? ""}${request.uid}`
+        return { ...body, metadata: { ...metadata, name, namespace: metadata.namespace ?? request.namespace } }
+      },
+    })
+}
+
+/** Removing a finalizer is an update like any other, and nothing may stand in its way. */
+const isLeaving = ({ object, oldObject }: Review.Request): boolean =>
+  Predicate.isRecord(object?.metadata) &&
+  Predicate.isString(object.metadata.deletionTimestamp) &&
+  Json.equals(object.spec, oldObject?.spec)
+
+/** The two routes of a kind: `/mutate-<group>-<version>-<kind>` and `/validate-…`. */
+export const routesOf = <Body, Input, R = never>(
+  kind: Kind.Kind<Body, Input>,
+  rules: Rulebook<NoInfer<Body>, R>,
+): ReadonlyArray<Route<R>> => {
+  const decode = decoderOf(kind)
+  // An earlier version that does not decode limits nothing, so that it can be corrected.
+  const before = (request: Review.Request) => Either.getOrUndefined(decode(request.oldObject, request))
+
+  const mutate = (request: Review.Request) => {
+    const object = decode(request.object, request)
+    // What does not decode is left for validation, which says why.
+    if (!request.object || Either.isLeft(object)) return Effect.succeed(Review.allowed)
+    const raw = request.object
+    return Effect.map(rules.defaults(object.right, before(request)), (defaults) => Review.patched(raw, defaults))
+  }
+
+  const validate = (request: Review.Request) => {
+    const deleting = request.operation === "DELETE"
+    const object = decode(deleting ? request.oldObject : request.object, request)
+    if (Either.isLeft(object)) return Effect.succeed(Review.judged(kind, "", { faults: deleting ? [] : object.left }))
+    const verdict = deleting ? rules.validateDelete?.(object.right) : rules.validate(object.right, before(request))
+    return Effect.map(verdict ?? Effect.succeed({ faults: [] }), (found) =>
+      Review.judged(kind, object.right.metadata.name, found),
+    )
+  }
+
+  const route = (
+    type: Route<R>["type"],
+    operations: Route<R>["operations"],
+    answer: (request: Review.Request) => Effect.Effect<Review.Response, unknown, R>,
+  ): Route<R> => ({
+    type,
+    path: `/${type}-${kind.group.replaceAll(".", "-")}-${kind.version}-${kind.kind.toLowerCase()}`,
+    resource: kind,
+    operations,
+    permissions: rules.permissions ?? [],
+    answer: (request) =>
+      Effect.suspend(() =>
+        operations.includes(request.operation) && !isLeaving(request)
+          ? answer(request)
+          : Effect.succeed(Review.allowed),
+      ).pipe(
+        Effect.catchAll((error) =>
+          Effect.succeed(Review.refused(500, `could not check the ${kind.kind}: ${messageOf(error)}`)),
+        ),
+        Effect.catchAllCause((cause) =>
+          Effect.as(
+            Effect.logError("A webhook hit a bug", cause),
+            Review.refused(500, "the webhook hit a bug; see its log"),
+          ),
+        ),
+      ),
+  })
+
+  return [
+    route("mutate", ["CREATE", "UPDATE"], mutate),
+    route("validate", rules.validateDelete ? ["CREATE", "UPDATE", "DELETE"] : ["CREATE", "UPDATE"], validate),
+  ]
+}

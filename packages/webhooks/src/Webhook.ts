@@ -1,0 +1,23 @@
+import type { Kind, Rbac, Rules } from "@infra/core"
+import type { Effect } from "effect"
+
+export interface Verdict {
+  /** With any fault, the request is refused. */
+  readonly faults: ReadonlyArray<Rules.Fault>
+  readonly warnings?: ReadonlyArray<string> | undefined
+}
+
+/** An object as admission sees it. On create it has no `uid` yet. */
+export type Candidate<Body> = Kind.Draft<Body>
+
+/** The admission of one kind. Each part is a plain program, which can be called without HTTP. */
+export interface Rulebook<Body, R> {
+  /** Gives a merge patch of values to set. It must be idempotent: the API server may ask twice. */
+  readonly defaults: (object: Candidate<Body>, before?: Candidate<Body>) => Effect.Effect<object, unknown, R>
+  /** `before` is given on an update. */
+  readonly validate: (object: Candidate<Body>, before?: Candidate<Body>) => Effect.Effect<Verdict, unknown, R>
+  /** Without this, deletions are not sent to the webhook at all. */
+  readonly validateDelete?: ((object: Candidate<Body>) => Effect.Effect<Verdict, unknown, R>) | undefined
+  /** What the look-ups read. */
+  readonly permissions?: ReadonlyArray<Rbac.Permission> | undefined
+}

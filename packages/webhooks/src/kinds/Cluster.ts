@@ -1,0 +1,45 @@
+import { type Cluster, type Kube, Network, Provider, ProviderType, Rbac, Rules } from "@infra/core"
+import { Effect } from "effect"
+import type { Rulebook } from "../Webhook.js"
+import { checkParent, find, findOffer, keepsSpec } from "./Lookup.js"
+
+const findHome = ({ metadata, spec }: Rules.Proposed<Cluster>) =>
+  Effect.gen(function* () {
+    const network = yield* find(Network, { namespace: metadata.namespace, name: spec.network })
+    return { network, ...(network && (yield* findOffer(network.spec.provider))) }
+  })
+
+const unprotected = ({ spec }: Rules.Proposed<Cluster>) => ({ spec: { ...spec, deletionProtection: undefined } })
+
+export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
+  permissions: [Network, Provider, ProviderType].map(Rbac.read),
+
+  defaults: (object, before) =>
+    Effect.map(findHome(object), (home) => Rules.cluster.defaults(object, home, before?.spec)),
+
+  validate: Effect.fnUntraced(function* (object, before) {
+    const home = yield* findHome(object)
+    const identity = [
+      ...(before ? Rules.cluster.checkIdentity(object, before) : []),
+      ...Rules.cluster.checkLabels(object, home),
+    ]
+    // Lifting the protection is part of deleting, which a parent that has gone must not block.
+    if (keepsSpec(unprotected(object), before && unprotected(before))) return { faults: identity }
+    const { network, provider, type } = home
+    const at = { field: "spec.network", value: object.spec.network, creating: !before }
+    return {
+      faults: [
+        ...identity,
+        ...Rules.cluster.check(object, before?.spec),
+        ...checkParent(at, "the Network", network),
+        ...(network ? checkParent({ ...at, creating: false }, "its Provider, or that one's type,", type) : []),
+        ...(network && provider && type
+          ? Rules.cluster.checkOffer(object, { network, provider, type }, before?.spec)
+          : []),
+      ],
+      warnings: Rules.cluster.warnings(object),
+    }
+  }),
+
+  validateDelete: (object) => Effect.succeed({ faults: Rules.cluster.checkDeletion(object) }),
+}

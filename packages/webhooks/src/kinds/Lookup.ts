@@ -1,0 +1,39 @@
+import { Json, type Kind, Kube, type KubeError, Provider, ProviderType, type Ref, type Rules } from "@infra/core"
+import { Effect } from "effect"
+
+/** A parent from the same `kubectl apply` may not be in the cache yet, so a miss is confirmed by a live read. */
+export const find = <Body, Input>(
+  kind: Kind.Kind<Body, Input>,
+  ref: Ref,
+): Effect.Effect<Kind.Stored<Body> | undefined, KubeError, Kube> =>
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    const cached = yield* Effect.orElseSucceed(kube.get(kind, ref), () => undefined)
+    // One that is leaving may have been replaced already.
+    return cached && !cached.metadata.deletionTimestamp ? cached : yield* kube.live.get(kind, ref)
+  })
+
+export const findOffer = (
+  name: string,
+): Effect.Effect<{ readonly provider?: Provider; readonly type?: ProviderType }, KubeError, Kube> =>
+  Effect.gen(function* () {
+    const provider = yield* find(Provider, { name })
+    return { provider, type: provider && (yield* find(ProviderType, { name: provider.spec.type })) }
+  })
+
+/** A parent must exist, though it need not be ready. One that is being deleted takes no new children. */
+export const checkParent = (
+  at: { readonly field: string; readonly value: string; readonly creating: boolean },
+  noun: string,
+  parent: Kind.Stored<unknown> | undefined,
+): ReadonlyArray<Rules.Fault> => {
+  const { field, value, creating } = at
+  if (!parent) return [{ field, value, problem: `${noun} does not exist; create it first` }]
+  return creating && parent.metadata.deletionTimestamp ? [{ field, value, problem: `${noun} is being deleted` }] : []
+}
+
+/** An edit of metadata alone is never held up by a parent, or by a rule that the spec was admitted without. */
+export const keepsSpec = (
+  object: { readonly spec: unknown },
+  before: { readonly spec: unknown } | undefined,
+): boolean => before !== undefined && Json.equals(object.spec, before.spec)
