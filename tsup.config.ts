@@ -19,7 +19,7 @@ export default defineConfig([
   build("aws", "index"),
   build("gardener", "index"),
   build("webhooks", "index"),
-  build("host", "main"),
+  build("host", "main", "Manifests"),
   {
     ...build("sandbox", "index", "main"),
     // The sandbox applies the examples, so an installed package needs them too.

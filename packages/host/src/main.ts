@@ -1,1 +1,41 @@
-export {}
+import { Cause, Effect, Either, Exit, Fiber, Logger, Option } from "effect"
+import * as Config from "./Config.js"
+import * as Flags from "./Flags.js"
+import * as Host from "./Host.js"
+
+/** Under the 30 seconds after which Kubernetes kills a pod. */
+const shutdownMillis = 25_000
+
+const quit = (code: number, message: string): never => {
+  console.error(message)
+  process.exit(code)
+}
+
+const start = (flags: Flags.Flags): void => {
+  const logger = process.stdout.isTTY ? Logger.pretty : Logger.json
+  const host = Effect.flatMap(Config.load(flags.config), (settings) => Host.run(flags, settings))
+  const fiber = Effect.runFork(Effect.provide(host, logger))
+
+  fiber.addObserver((exit) => {
+    if (Exit.isSuccess(exit) || Cause.isInterruptedOnly(exit.cause)) process.exit(0)
+    const error = Option.getOrUndefined(Cause.failureOption(exit.cause))
+    quit(1, error ? `infra-provider: ${error.message}\n${error.remedy}.` : Cause.pretty(exit.cause))
+  })
+
+  let stopping = false
+  const stop = () => {
+    if (stopping) quit(1, "infra-provider: stopped at once, on a second signal")
+    stopping = true
+    setTimeout(() => quit(1, "infra-provider: gave up on stopping in good order"), shutdownMillis)
+    Effect.runFork(Fiber.interrupt(fiber))
+  }
+  process.on("SIGINT", stop).on("SIGTERM", stop)
+}
+
+// The SDKs are pinned, so their notice about the Node versions of future releases is only noise in the log.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true"
+
+Either.match(Flags.parse(process.argv.slice(2)), {
+  onLeft: ({ message }) => quit(2, `${message}\n\n${Flags.usage}`),
+  onRight: (flags) => (flags === "help" ? console.log(Flags.usage) : start(flags)),
+})

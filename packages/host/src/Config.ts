@@ -1,0 +1,92 @@
+import { readFile, stat } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import * as path from "node:path"
+import { messageOf } from "@infra/core"
+import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
+import * as Yaml from "yaml"
+import { StartupError } from "./StartupError.js"
+import { BindAddress, PositiveDuration } from "./Values.js"
+
+const name = (longest: number) =>
+  Schema.String.pipe(
+    Schema.pattern(new RegExp(`^[a-z0-9]([-a-z0-9]{0,${longest - 2}}[a-z0-9])?$`), {
+      message: ({ actual }) =>
+        `${JSON.stringify(actual)} is not a name of at most ${longest} lower-case letters, digits and hyphens`,
+    }),
+  )
+
+const HttpUrl = Schema.String.pipe(
+  Schema.filter((text) => (/^https?:/.test(text) && URL.canParse(text)) || "is not an http or https URL"),
+)
+
+/** YAML reads a key with nothing after it as null, which people mean as "not set". */
+const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
+
+const Settings = Schema.Struct({
+  installation: name(63),
+  providerTypes: optional(Schema.Array(Schema.String)),
+  metrics: optional(Schema.Struct({ bindAddress: optional(BindAddress) })),
+  health: optional(Schema.Struct({ bindAddress: optional(BindAddress) })),
+  webhooks: optional(Schema.Struct({ bindAddress: optional(BindAddress), certDir: optional(Schema.String) })),
+  cloud: optional(Schema.Struct({ driftInterval: optional(PositiveDuration) })),
+  aws: optional(
+    Schema.Struct({
+      endpoint: optional(HttpUrl),
+      region: optional(name(32)),
+      consistencyWindow: optional(PositiveDuration),
+    }),
+  ),
+  gardener: optional(
+    Schema.Struct({ kubeconfigPath: Schema.String, projectName: name(10), namespace: optional(name(63)) }),
+  ),
+})
+export type Settings = typeof Settings.Type
+
+export const defaultCertDir: string = path.join(tmpdir(), "k8s-webhook-server", "serving-certs")
+
+const maxBytes = 1 << 20
+
+const decodeSettings = Schema.decodeUnknownEither(Settings, { errors: "all", onExcessProperty: "error" })
+
+const problemsOf = (error: ParseResult.ParseError): string => {
+  const issues = ParseResult.ArrayFormatter.formatErrorSync(error)
+  // Each optional key also reports that it is not null and not undefined, which helps nobody.
+  const telling = issues.filter(({ message }) => !/^Expected (null|undefined),/.test(message))
+  return telling.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ")
+}
+
+export const parse = (text: string): Either.Either<Settings, string> => {
+  const document = Yaml.parseDocument(text, { merge: true })
+  const [syntax] = document.errors
+  if (syntax) return Either.left(syntax.message.split("\n")[0]?.replace(/:$/, "") ?? syntax.code)
+  return Either.flatMap(Either.try({ try: (): unknown => document.toJS() ?? {}, catch: messageOf }), (value) =>
+    Predicate.isRecord(value)
+      ? Either.mapLeft(decodeSettings(value), problemsOf)
+      : Either.left("it must be a map of settings"),
+  )
+}
+
+/** Windows tools write UTF-16 with a byte order mark. The decoder drops the mark of either encoding. */
+const textOf = (bytes: Buffer): string =>
+  new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes)
+
+const read = async (file: string): Promise<string> => {
+  const found = await stat(file).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === "ENOENT" ? new Error("there is no such file") : error
+  })
+  if (found.isDirectory()) throw new Error("it is a directory")
+  if (found.size > maxBytes || found.isCharacterDevice()) throw new Error("it is larger than 1 MiB")
+  return textOf(await readFile(file))
+}
+
+export const load = (file: string | undefined): Effect.Effect<Settings, StartupError> => {
+  if (file === undefined) {
+    const remedy = 'Pass --config FILE. The least that it must hold is "installation: <a name for this control plane>"'
+    return new StartupError({ message: "no config file was given", remedy })
+  }
+  const problem = (remedy: string) => (cause: unknown) =>
+    new StartupError({ message: `cannot use the config ${file}: ${messageOf(cause)}`, remedy })
+  return Effect.tryPromise({ try: () => read(file), catch: problem("Check the path given to --config") }).pipe(
+    Effect.flatMap((text) => Either.mapLeft(parse(text), problem("Correct the file; docs/host.md lists the settings"))),
+  )
+}

@@ -1,0 +1,37 @@
+import { Account, Cluster, Controllers, Crd, type Json, Network, Provider, ProviderType, Rbac } from "@infra/core"
+import { Gardener } from "@infra/gardener"
+import { Admission, configurationsOf } from "@infra/webhooks"
+
+const name = "infra-provider"
+const rbac = "rbac.authorization.k8s.io"
+
+export const kinds = [Account, ProviderType, Provider, Network, Cluster] as const
+
+/** What a cluster needs before the host can run against it, by file name. */
+export const manifests = (): Readonly<Record<string, ReadonlyArray<Json.JsonObject>>> => ({
+  "crds.yaml": kinds.map(Crd.manifest),
+  "rbac.yaml": [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace: name } },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "ClusterRole",
+      metadata: { name },
+      rules: Rbac.rules([...Controllers.all, ...Admission.routes].flatMap(({ permissions }) => permissions)),
+    },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "ClusterRoleBinding",
+      metadata: { name },
+      roleRef: { apiGroup: rbac, kind: "ClusterRole", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace: name }],
+    },
+  ],
+  "garden-rbac.yaml": [
+    { apiVersion: `${rbac}/v1`, kind: "Role", metadata: { name }, rules: Rbac.rules(Gardener.permissions) },
+  ],
+  "webhooks.yaml": configurationsOf(Admission.routes, {
+    name,
+    clientConfig: (path) => ({ service: { name, namespace: name, path } }),
+  }),
+})

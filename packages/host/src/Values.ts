@@ -1,0 +1,42 @@
+import type { Listener } from "@infra/core"
+import { Duration, ParseResult, Schema } from "effect"
+
+const parsed = <A>(expected: string, parse: (text: string) => A | undefined, is: (value: unknown) => value is A) =>
+  Schema.transformOrFail(Schema.Union(Schema.String, Schema.Number), Schema.declare(is), {
+    decode: (given, _, ast) => {
+      const value = parse(`${given}`)
+      return value === undefined ? ParseResult.fail(new ParseResult.Type(ast, given)) : ParseResult.succeed(value)
+    },
+    encode: (value, _, ast) => ParseResult.fail(new ParseResult.Forbidden(ast, value)),
+  }).annotations({
+    message: ({ actual }) => ({ message: `${JSON.stringify(actual)} is not ${expected}`, override: true }),
+  })
+
+const unitMillis: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 }
+
+/** Go's durations, and days: `300ms`, `1h30m`, `7d`. */
+export const PositiveDuration: Schema.Schema<Duration.Duration, string | number> = parsed(
+  "a duration above zero, such as 30s, 1h30m or 7d",
+  (text) => {
+    const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h|d)/gy)]
+    const millis = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitMillis[unit] ?? 0), 0)
+    return millis > 0 && parts.map(([part]) => part).join("") === text ? Duration.millis(millis) : undefined
+  },
+  Duration.isDuration,
+)
+
+export type BindAddress = Listener.Address | "off"
+
+export const parseBindAddress = (text: string): BindAddress | undefined => {
+  if (text === "0") return "off"
+  const [, host, bracketed, port] = /^(?:([^:[\]]*)|\[(.+)\]):(\d{1,5})$/.exec(text) ?? []
+  return port && Number(port) <= 65535 ? { host: bracketed ?? (host || undefined), port: Number(port) } : undefined
+}
+
+export const bindAddressForms = "an address such as :8080 or 127.0.0.1:8080, or 0 for none"
+
+export const BindAddress: Schema.Schema<BindAddress, string | number> = parsed(
+  bindAddressForms,
+  parseBindAddress,
+  (value): value is BindAddress => value === "off" || typeof value === "object",
+)
