@@ -24,8 +24,9 @@ const minute = 60_000
 const year = 365 * 24 * 60 * minute
 
 const newKeys = Effect.promise(() => webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]))
+/** In SEC 1, since kube-apiserver finds no public key in an elliptic-curve key in PKCS #8. */
 const pemOf = (key: webcrypto.CryptoKey): string =>
-  KeyObject.from(key).export({ type: "pkcs8", format: "pem" }).toString()
+  KeyObject.from(key).export({ type: "sec1", format: "pem" }).toString()
 
 /** A new private key, in PEM. */
 export const privateKey: Effect.Effect<string> = Effect.map(newKeys, (keys) => pemOf(keys.privateKey))

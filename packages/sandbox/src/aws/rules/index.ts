@@ -1,5 +1,6 @@
 import type { Rule } from "../Rule.js"
 import * as Buckets from "./Buckets.js"
+import * as DhcpOptions from "./DhcpOptions.js"
 import * as Names from "./Names.js"
 import * as Paging from "./Paging.js"
 import * as Policies from "./Policies.js"
@@ -11,6 +12,7 @@ export const makeRules = (): ReadonlyArray<Rule> => [
   ...Names.rules,
   ...Policies.rules,
   ...Vpcs.rules,
+  ...DhcpOptions.rules,
   ...Buckets.rules,
   ...Paging.rules,
   ...Visibility.makeRules(),
