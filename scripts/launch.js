@@ -10,18 +10,19 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 
 const targets = new Map([
-  ["start", ["packages/sandbox/bin/infra-sandbox.js", "run"]],
-  ["test", ["node_modules/vitest/vitest.mjs", "run"]],
+  // The sandbox cleans up after itself however it ends, so it stays in our process group and shares our fate.
+  ["start", { command: ["packages/sandbox/bin/infra-sandbox.js", "run"], detached: false }],
+  ["test", { command: ["node_modules/vitest/vitest.mjs", "run"], detached: true }],
 ])
 
-/** The process group of the step under way, and the first signal that we were sent. */
-let group
+/** Signals the step under way, and says whether anything of it was left to signal. */
+let signalStep = () => false
+/** The first signal that we were sent. */
 let interruption
 
-/** Says whether anything in the group was there to be signalled. */
-const signalGroup = (signal) => {
+const signalGroup = (leader, signal) => {
   try {
-    return group !== undefined && process.kill(-group, signal)
+    return process.kill(-leader, signal)
   } catch {
     return false
   }
@@ -29,10 +30,10 @@ const signalGroup = (signal) => {
 
 const codeOf = (signal) => 128 + constants.signals[signal]
 
-/** Runs one step in a process group of its own, so that none of its descendants outlives it. Exits if it fails. */
-const run = async (program, args, failure) => {
-  const child = spawn(program, args, { detached: true, stdio: ["ignore", "inherit", "inherit"] })
-  group = child.pid
+/** Runs one step, and exits if it fails. A detached one has a process group of its own, which ends with it. */
+const run = async (program, args, { failure, detached = true }) => {
+  const child = spawn(program, args, { detached, stdio: ["ignore", "inherit", "inherit"] })
+  signalStep = (signal) => (detached ? signalGroup(child.pid, signal) : child.kill(signal))
   const code = await new Promise((resolve) => {
     child.on("exit", (code, signal) => resolve(code ?? codeOf(signal)))
     child.on("error", (error) => {
@@ -40,9 +41,8 @@ const run = async (program, args, failure) => {
       resolve(1)
     })
   })
-  for (let tries = 0; tries < 10 && signalGroup("SIGTERM"); tries++) await sleep(50)
-  signalGroup("SIGKILL")
-  group = undefined
+  for (let tries = 0; tries < 10 && signalStep("SIGTERM"); tries++) await sleep(50)
+  signalStep("SIGKILL")
   if (interruption) process.exit(codeOf(interruption))
   if (code === 0) return
   if (failure) console.error(failure)
@@ -78,7 +78,7 @@ const install = () =>
   unlessFresh("install", { inputs: ["package-lock.json"], outputs: [] }, () => {
     console.log("Installing dependencies")
     const args = ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"]
-    return run("npm", args, "npm ci failed. Check the network and npm's registry setting, then try again.")
+    return run("npm", args, { failure: "npm ci failed. Check the network and npm's registry, then try again." })
   })
 
 const build = () => {
@@ -87,7 +87,7 @@ const build = () => {
   const inputs = [...settings, "examples", ...inPackages("src"), ...inPackages("package.json")]
   return unlessFresh("build", { inputs, outputs: inPackages("dist") }, () => {
     console.log("Building")
-    return run("node_modules/.bin/tsup", ["--silent"], "The build failed. Run npx tsup to see all of its output.")
+    return run("node_modules/.bin/tsup", ["--silent"], { failure: "The build failed. Run npx tsup to see why." })
   })
 }
 
@@ -106,11 +106,11 @@ if (major < 20 || (major === 20 && minor < 19)) {
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
   process.on(signal, () => {
     interruption ??= signal
-    signalGroup(signal)
+    signalStep(signal)
   })
 }
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)))
 await install()
 await build()
-await run(process.execPath, [...target, ...args])
+await run(process.execPath, [...target.command, ...args], { detached: target.detached })

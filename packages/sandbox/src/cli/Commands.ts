@@ -4,6 +4,7 @@ import * as Launcher from "../control/Launcher.js"
 import type { SandboxError } from "../SandboxError.js"
 import type { Environment } from "../Settings.js"
 import { layoutOf } from "../system/Directory.js"
+import * as Packages from "../system/Packages.js"
 import { Progress } from "../system/Progress.js"
 import { exportsOf, quote } from "../system/Shell.js"
 import { help, type Invocation } from "./Arguments.js"
@@ -14,7 +15,8 @@ const start = (options: Launcher.Options, { name, all }: { readonly name: string
     const sandbox = yield* Launcher.launch(options)
     if (name === "run") return yield* Effect.zipRight(Console.log("Press Ctrl-C to stop it."), sandbox.stopped)
     yield* sandbox.detach
-    yield* Console.log(`Stop it with: npx infra-sandbox down --dir ${quote(options.layout.root)}`)
+    const binary = yield* Packages.fileOf("@infra/sandbox", "bin/infra-sandbox.js")
+    yield* Console.log(`Stop it with: node ${quote(binary)} down --dir ${quote(options.layout.root)}`)
   }).pipe(Effect.scoped, Effect.provideService(Progress, Console.log))
 
 export const execute = ({ command, dir }: Invocation, environment: Environment): Effect.Effect<void, SandboxError> => {
