@@ -14,24 +14,25 @@ const observe = Effect.fnUntraced(function* (cluster: TidbCluster, role: Role) {
   const kube = yield* Kube
   const { namespace } = cluster.metadata
   const set = yield* kube.get(StatefulSet, { namespace, name: nameOf(cluster, role) })
-  return { set, pods: yield* kube.list(Pod, { namespace, labels: labelsOf(cluster, role) }) }
+  const query = { namespace, labels: labelsOf(cluster, role) }
+  return { set, pods: yield* kube.list(Pod, query), claims: yield* kube.list(Claim, query) }
 })
 
 /** Brings one component in line, and says whether the next may follow. */
 const syncComponent = Effect.fnUntraced(function* (cluster: TidbCluster, role: Role, run: Controller.PlainRun) {
   const kube = yield* Kube
-  const { set, pods } = yield* observe(cluster, role)
+  const before = yield* observe(cluster, role)
   const configMap = Members.configMapOf(cluster, role)
   if (configMap) yield* kube.apply(ConfigMap, configMap)
   for (const service of Members.servicesOf(cluster, role)) yield* kube.apply(Service, service)
 
   const wanted = cluster.spec[role].replicas
-  const running = set?.spec.replicas ?? 0
+  const running = before.set?.spec.replicas ?? 0
   const stuck = role === "tikv" && wanted < running && wanted < Spec.copiesOf(cluster.spec)
   if (stuck) yield* run.event({ type: "Warning", reason: "FailedScaleIn", message: "Fewer stores than max-replicas" })
   const replicas = stuck ? Math.min(running, Spec.copiesOf(cluster.spec)) : wanted
-  const draft = Members.statefulSetOf(cluster, role, replicas, set)
-  const observed = { set: yield* kube.apply(StatefulSet, draft, { drift: "ignore" }), pods }
+  const draft = Members.statefulSetOf(cluster, role, replicas, before.set)
+  const observed = { ...before, set: yield* kube.apply(StatefulSet, draft, { drift: "ignore" }) }
   return !stuck && !Status.isRollingOut(observed) && Status.readyCount(observed) > (role === "pd" ? wanted / 2 : 0)
 })
 

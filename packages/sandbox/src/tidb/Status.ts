@@ -1,12 +1,14 @@
 import { Json } from "@infra/core/kube"
 import { Option, Schema } from "effect"
-import { isReady, type Pod, type StatefulSet } from "../kubernetes/Workloads.js"
+import * as Quantity from "../kubernetes/Quantity.js"
+import { type Claim, isReady, type Pod, type StatefulSet } from "../kubernetes/Workloads.js"
 import { isSuspended, nameOf, type Role, roles, type TidbCluster } from "./TidbCluster.js"
 
 /** What runs for one component. */
 export interface Observed {
   readonly set: StatefulSet | undefined
   readonly pods: ReadonlyArray<Pod>
+  readonly claims: ReadonlyArray<Claim>
 }
 
 const Remembered = Schema.Struct({
@@ -36,6 +38,23 @@ export const readyCount = ({ pods }: Observed): number => pods.filter(isReady).l
 
 const idOf = (...parts: ReadonlyArray<string>): string => BigInt(`0x${Json.digest(parts).slice(0, 15)}`).toString()
 
+const volumesOf = (cluster: TidbCluster, role: Role, { claims }: Observed) => {
+  const modifiedCapacity = cluster.spec[role].requests?.storage
+  const sizes = claims.flatMap(({ status }) => status?.capacity?.storage ?? [])
+  if (modifiedCapacity === undefined || sizes.length === 0) return undefined
+  const behind = sizes.filter((size) => Quantity.parse(size) < Quantity.parse(modifiedCapacity))
+  return {
+    [role]: {
+      name: role,
+      boundCount: sizes.length,
+      currentCount: behind.length || sizes.length,
+      currentCapacity: behind[0] ?? modifiedCapacity,
+      modifiedCount: sizes.length - behind.length,
+      modifiedCapacity,
+    },
+  }
+}
+
 const commonOf = (cluster: TidbCluster, role: Role, observed: Observed) => {
   const { set } = observed
   if (!set) return isSuspended(cluster, role) ? { phase: "Suspend" } : {}
@@ -44,6 +63,7 @@ const commonOf = (cluster: TidbCluster, role: Role, observed: Observed) => {
     phase: scaling ? "Scale" : isRollingOut(observed) ? "Upgrade" : "Normal",
     image: set.spec.template.spec.containers[0]?.image,
     statefulSet: set.status ?? { replicas: 0 },
+    volumes: volumesOf(cluster, role, observed),
   }
 }
 
