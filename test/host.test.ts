@@ -1,0 +1,111 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { createServer } from "node:net"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { afterAll, expect, test } from "vitest"
+import { eventually, kubectl, pathTo, sandbox, start } from "./support/Sandbox.js"
+
+const dir = mkdtempSync(join(tmpdir(), "infra-host-"))
+afterAll(() => rmSync(dir, { recursive: true }))
+
+const file = (name, text) => {
+  writeFileSync(join(dir, name), text)
+  return join(dir, name)
+}
+
+const config = file(
+  "config.yaml",
+  "installation: second\nwebhooks: {bindAddress: 0}\nmetrics: {bindAddress: 0}\nhealth: {bindAddress: 0}\n",
+)
+const host = (...args) => start(process.execPath, [pathTo("packages/host/bin/infra-provider.js"), ...args])
+
+const expectRefusal = async (args, code, ...messages) => {
+  const ended = await host(...args).ended
+  for (const message of messages) expect(ended.stderr).toMatch(message)
+  expect(ended.stderr + ended.stdout).not.toMatch(/^\s+at .*:\d+/m)
+  expect(ended.code).toBe(code)
+}
+
+/** A loopback port that this test holds, and that cuts every connection. */
+const withPort = async (use) => {
+  const server = createServer((socket) => socket.destroy())
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve))
+  await use(server.address().port).finally(() => server.close())
+}
+
+test.each([
+  ["no config", [], /no config file was given/, /--config FILE/],
+  ["a missing config", ["--config", join(dir, "none.yaml")], /none\.yaml: there is no such file/, /Check the path/],
+  ["a config that is not YAML", ["--config", file("a.yaml", "a: [\nb: c")], /a\.yaml.*line \d/, /Correct the file/],
+  [
+    "an unknown key",
+    ["--config", file("b.yaml", "installation: a\ngardner: {}")],
+    /gardner: is unexpected/,
+    /"gardener"/,
+  ],
+  ["a missing kubeconfig", ["--config", config, "--kubeconfig", join(dir, "none")], /no such file/, /--kubeconfig/],
+  [
+    "another cluster's kubeconfig",
+    ["--config", config, "--kubeconfig", sandbox.env.GARDEN_KUBECONFIG],
+    /cannot list accounts/,
+    /crds\.yaml/,
+  ],
+  [
+    "a missing certificate",
+    ["--config", file("c.yaml", readFileSync(config, "utf8").replace("0}", `"127.0.0.1:0", certDir: ${dir}}`))],
+    /cannot use tls\.crt/,
+    /ENABLE_WEBHOOKS=false/,
+  ],
+])("%s is named, with the remedy", (_, args, cause, remedy) => expectRefusal(args, 1, cause, remedy))
+
+test("a bad flag exits 2 with the usage", () => expectRefusal(["--confg", "x"], 2, /not defined: -confg/, /Usage:/))
+
+test("an unreachable API server is named", () =>
+  withPort((port) => {
+    const text = readFileSync(sandbox.env.KUBECONFIG, "utf8").replace(/127\.0\.0\.1:\d+/, `127.0.0.1:${port}`)
+    const args = ["--config", config, "--kubeconfig", file("cut", text)]
+    return expectRefusal(args, 1, `cannot reach https://127.0.0.1:${port}`, /API server is running/)
+  }))
+
+test("a port in use is named", () =>
+  withPort((port) =>
+    expectRefusal(
+      ["--config", config, `--metrics-bind-address=127.0.0.1:${port}`],
+      1,
+      `${port}: the port is in use`,
+      /--metrics-bind-address/,
+    ),
+  ))
+
+test("SIGINT stops a host in good order", async () => {
+  const { child, output, ended } = host("--config", config)
+  await eventually(() => expect(output.stdout).toContain("Reconciling"))
+  child.kill("SIGINT")
+  expect(await ended).toMatchObject({ code: 0, stderr: "" })
+})
+
+test("the probes answer as controller-runtime's do", async () => {
+  const get = async (path) => {
+    const response = await fetch(sandbox.env.INFRA_HEALTH_URL + path)
+    return [response.status, await response.text()]
+  }
+  expect(await get("/healthz")).toEqual([200, "ok"])
+  expect(await get("/readyz?verbose&exclude=caches")).toEqual([
+    200,
+    "[+]caches excluded: ok\n[+]webhooks ok\nhealthz check passed\n",
+  ])
+  expect(await get("/readyz/webhooks")).toEqual([200, "ok"])
+  expect((await get("/readyz/constructor"))[0]).toBe(404)
+})
+
+test("the host's ServiceAccount may do only what the controllers declare", async () => {
+  const may = async (...args) =>
+    (
+      await start("kubectl", ["auth", "can-i", "--as=system:serviceaccount:infra-provider:infra-provider", ...args])
+        .ended
+    ).stdout.trim()
+  expect(await may("patch", "clusters", "--subresource=status")).toBe("yes")
+  expect(await may("delete", "clusters")).toBe("no")
+  expect(await may("create", "pods")).toBe("no")
+  expect(await kubectl("explain", "cluster.spec.tikv.storage")).toContain("It can grow, but not shrink")
+})

@@ -1,0 +1,132 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { S3 } from "@aws-sdk/client-s3"
+import { beforeAll, describe, expect, test } from "vitest"
+import * as Quickstart from "./support/Quickstart.js"
+import { eventually, example, garden, kubectl, kubectlFor, sandbox } from "./support/Sandbox.js"
+
+const scrape = async () => (await fetch(`${sandbox.env.INFRA_METRICS_URL}/metrics`)).text()
+
+describe("the quickstart", () => {
+  let network
+  let cluster
+  let shoot
+
+  beforeAll(async () => {
+    await kubectl.apply(...Quickstart.everything)
+    cluster = await Quickstart.untilReady("cluster/orders")
+    network = await kubectl.get("network/shop")
+    shoot = kubectlFor(await sandbox.kubeconfig("default", "shop"))
+  })
+
+  test("every kind can be waited for, and ProviderType counts its Providers", async () => {
+    await kubectl("wait", "--for=condition=Ready", "--all", "accounts,providertypes,providers,networks,clusters")
+    expect((await kubectl.get("providertype/aws")).status.providers).toBe(1)
+    expect(cluster.status).toMatchObject({ phase: "Normal", version: "v8.5.5", binding: { name: "orders-connection" } })
+    expect(await kubectl("get", "infra")).toMatch(/orders +shop +v8\.5\.5 +Normal +True/)
+  })
+
+  test("the connection Secret logs in, and a row can be written and read", async () => {
+    const keys = Object.keys(await Quickstart.connectionSecret()).sort()
+    expect(keys).toEqual(["ca.crt", "host", "password", "port", "type", "username"])
+    await Quickstart.writeRow()
+    await Quickstart.expectRow()
+    await expect(Quickstart.sql(["SELECT 1"], { password: "" })).rejects.toMatchObject({
+      code: "ER_ACCESS_DENIED_ERROR",
+    })
+  })
+
+  test("the VPC, the role and a private, encrypted bucket are in the cloud", async () => {
+    const { bucket: Bucket, identity } = network.status.backupStore
+    const ids = (await Quickstart.cloudList()).map(({ type, id }) => `${type} ${id}`)
+    expect(ids).toEqual(expect.arrayContaining([`vpc ${network.status.networkId}`, `bucket ${Bucket}`]))
+    expect(ids).toContain(`role ${identity.split("/")[1]}`)
+    const credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" }
+    const s3 = new S3({
+      endpoint: sandbox.env.AWS_ENDPOINT_URL,
+      region: "us-west-2",
+      credentials,
+      forcePathStyle: true,
+      defaultsMode: "standard",
+    })
+    const { PublicAccessBlockConfiguration } = await s3.getPublicAccessBlock({ Bucket })
+    expect(Object.values(PublicAccessBlockConfiguration)).toEqual([true, true, true, true])
+    const [rule] = (await s3.getBucketEncryption({ Bucket })).ServerSideEncryptionConfiguration.Rules
+    expect(rule.ApplyServerSideEncryptionByDefault.SSEAlgorithm).toBe("AES256")
+  })
+
+  test("the Shoot has a pool for each component, and its own API server has the TidbCluster", async () => {
+    const { spec } = await garden.get(`shoot/${network.spec.shootName}`, "-n", "garden-tidb")
+    expect(spec.provider.infrastructureConfig.networks.vpc.id).toBe(network.status.networkId)
+    const pools = spec.provider.workers.map(({ name, minimum }) => `${name.split("-")[0]} ${minimum}`)
+    expect(pools).toEqual(["system 2", "pd 3", "tikv 3", "tidb 2"])
+    const [tidb, ...others] = await shoot.list("tidbclusters", "-A")
+    expect(others).toEqual([])
+    expect(tidb).toMatchObject({
+      metadata: { namespace: cluster.status.dataPlaneNamespace },
+      spec: { version: "v8.5.5" },
+    })
+    await expect(kubectl.list("tidbclusters")).rejects.toThrow(/doesn't have a resource type/)
+  })
+
+  test("a deleted connection Secret comes back with the same password", async () => {
+    const before = await Quickstart.connectionSecret()
+    await kubectl("delete", "secret/orders-connection", "--wait=false")
+    await eventually(async () => expect(await Quickstart.connectionSecret()).toEqual(before))
+  })
+
+  test("an edit is Ready only once the nodes are there, and keeps the data", async () => {
+    await kubectl.patch("cluster/orders", { spec: { tidb: { replicas: 3 } } })
+    const { status } = await Quickstart.untilReady("cluster/orders")
+    expect(status.components.tidb).toEqual({ ready: 3, wanted: 3 })
+    await Quickstart.expectRow()
+  })
+
+  test("a restarted host that finds everything converged writes nothing", async () => {
+    const calls = await Quickstart.callsFromNow()
+    await sandbox.host.stop()
+    await sandbox.host.start()
+    await eventually(async () => {
+      const metrics = await scrape()
+      for (const controller of ["account", "providertype", "provider", "network", "cluster"]) {
+        expect(metrics).toMatch(
+          new RegExp(`reconcile_total{controller="${controller}",result="(success|requeue_after)"} [1-9]`),
+        )
+        expect(metrics).toContain(`controller_runtime_active_workers{controller="${controller}"} 0`)
+      }
+    })
+    expect((await calls()).map(({ action }) => action)).toContain("DescribeVpcs")
+    expect((await calls()).filter(({ mutating }) => mutating)).toEqual([])
+    // The one POST asks the garden for the Shoot's kubeconfig, which stores nothing.
+    const requests = [...(await scrape()).matchAll(/^rest_client_requests_total.*method="(\w+)".* (\d+)$/gm)]
+    expect(requests.filter(([, method]) => method !== "GET").map(([, ...rest]) => rest)).toEqual([["POST", "1"]])
+  })
+
+  test("no secret reaches a status, an Event or the log", async () => {
+    const published = [
+      JSON.stringify((await kubectl.list("infra", "-A")).map(({ status }) => status)),
+      JSON.stringify(await kubectl.list("events", "-A")),
+      readFileSync(join(sandbox.dir, "logs", "host.log"), "utf8"),
+    ].join("\n")
+    expect(published).toContain("Created the VPC")
+    for (const secret of [(await Quickstart.connectionSecret()).password, "sandboxsandboxsandbox", "PRIVATE KEY"]) {
+      expect(published).not.toContain(secret)
+      expect(published).not.toContain(Buffer.from(secret).toString("base64").slice(0, -4))
+    }
+  })
+
+  test("what is in use cannot finish deleting, and goes on serving", async () => {
+    await kubectl.remove(example("platform-aws"))
+    await kubectl("delete", "network/shop", "--wait=false")
+    for (const object of ["account/aws-main", "providertype/aws", "provider/aws-main", "network/shop"]) {
+      await Quickstart.untilReason(object, "InUse")
+    }
+    await Quickstart.untilReady("cluster/orders")
+    await Quickstart.expectRow()
+  })
+
+  test("deleting the last user takes everything with it", async () => {
+    await kubectl("delete", "cluster/orders", "--wait=false")
+    await Quickstart.expectNothingLeft()
+  })
+})
