@@ -12,7 +12,7 @@ import {
 } from "@infra/core"
 import { Gardener } from "@infra/gardener"
 import { Admission, serve } from "@infra/webhooks"
-import { Config, Effect, Layer, type Scope } from "effect"
+import { Config, Effect, Fiber, Layer, type Scope } from "effect"
 import { defaultCertDir, type Settings } from "./Config.js"
 import type { Flags } from "./Flags.js"
 import { checkControlPlane } from "./Preflight.js"
@@ -28,14 +28,14 @@ export const run = (flags: Flags, settings: Settings): Effect.Effect<never, Star
     yield* serveMetrics(flags, settings)
     yield* serveWebhooks(settings)
     yield* checkControlPlane
-    yield* Effect.forkScoped(yield* Controller.warm(Controllers.all))
+    const controllers = yield* Controller.warm(Controllers.all)
     state = "serving"
     yield* Effect.logInfo(`Reconciling as the installation ${settings.installation}`)
     // Readiness fails first; then the scope stops the controllers, the webhooks and the other listeners, in turn.
-    return yield* Effect.onInterrupt(Effect.never, () => {
+    return yield* Effect.onInterrupt(Fiber.join(yield* Effect.forkScoped(controllers)), () => {
       state = "stopping"
       return Effect.logInfo("Stopping")
-    })
+    }).pipe(withRemedy("Check the API server, and that manifests/rbac.yaml is applied"))
   }).pipe(Effect.scoped, Effect.provide(layerOf(flags, settings)))
 
 const layerOf = (flags: Flags, { installation, providerTypes, cloud, aws, gardener }: Settings) => {

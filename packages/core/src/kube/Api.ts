@@ -47,8 +47,12 @@ export interface Api {
   ) => Effect.Effect<void, ReadError>
   readonly create: (resource: Resource, ref: Ref, body: JsonObject) => Effect.Effect<RawObject, WriteError>
   readonly patch: (resource: Resource, ref: Ref, patch: Patch) => Effect.Effect<RawObject, WriteError>
-  /** Deletes the object with this `uid`, and gives it back if it lingers for its finalizers. */
-  readonly delete: (resource: Resource, ref: Ref, uid: string) => Effect.Effect<RawObject | undefined, WriteError>
+  /** Deletes the object with this `uid`, or without one whatever has the name. Gives it back if it lingers. */
+  readonly delete: (
+    resource: Resource,
+    ref: Ref,
+    uid: string | undefined,
+  ) => Effect.Effect<RawObject | undefined, WriteError>
   /** Posts to a subresource that answers with something else than the object, such as a token. */
   readonly request: (
     resource: Resource,
@@ -56,6 +60,8 @@ export interface Api {
     subresource: string,
     body: JsonObject,
   ) => Effect.Effect<unknown, ReadError>
+  /** Makes later requests use new connections, for a caller that has given up on an answer. */
+  readonly reconnect: Effect.Effect<void>
 }
 
 /** Checked just before each write to Kubernetes or a cloud. Without leader election it always passes. */

@@ -23,12 +23,17 @@ interface Call extends Request {
 }
 
 const maxRetries = 10
+const maxRetriesWhenCut = 3
 const maxRetryAfterSeconds = 60
 
 /** The `Api` of a real server. Writes use strict field validation, so a misspelt field is an error. */
 export const make = (connection: Connection, options: Options): Effect.Effect<Api, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const send = yield* makeSender(connection)
+    const transport = yield* Effect.acquireRelease(
+      Effect.sync(() => new Transport()),
+      (transport) => Effect.sync(() => transport.close()),
+    )
+    const send = senderOf(connection, transport, yield* Telemetry)
     const { fieldManager } = options
     const silenceMillis = Duration.toMillis(options.requestTimeout ?? "30 seconds")
     const watchSilenceMillis = Duration.toMillis(options.watchSilence ?? "70 seconds")
@@ -60,6 +65,7 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
           )
 
     return {
+      reconnect: Effect.sync(() => transport.renew()),
       get: (resource, ref) => exchange(ref, call("GET", Wire.pathOf(resource, ref)), Effect.void, Wire.decodeObject),
       list: (resource, { namespace, limit, continue: token, ...selection }) => {
         const query = { labelSelector: Wire.labelSelectorOf(selection), limit, continue: token }
@@ -119,48 +125,44 @@ const byLine = (onLine: (line: string) => ReadError | undefined): NonNullable<Ca
 }
 
 /** Sends calls, and repeats one only where that can't apply it twice. */
-const makeSender = (connection: Connection) =>
-  Effect.gen(function* () {
-    const telemetry = yield* Telemetry
-    const transport = yield* Effect.acquireRelease(
-      Effect.sync(() => new Transport()),
-      (transport) => Effect.sync(() => transport.close()),
+const senderOf = (connection: Connection, transport: Transport, telemetry: Telemetry["Type"]) => {
+  const attempt = <E>(
+    call: Call,
+    guard: Effect.Effect<void, E>,
+    retries: number,
+    renewed: boolean,
+  ): Effect.Effect<string, ReadError | E> =>
+    Effect.flatMap(Effect.zipLeft(connection.endpoint, guard), (endpoint) =>
+      Effect.catchAll(once(transport, telemetry, endpoint, call), (error) => {
+        const code = error._tag === "ApiError" ? `${error.code}` : "<error>"
+        const renew = code === "401" && !renewed
+        const seconds = renew ? 0 : pauseBeforeRetry(call, error, retries)
+        if (seconds === undefined) return error
+        telemetry.retry({ host: endpoint.server.host, method: call.method, code })
+        const pause = renew ? connection.refused(endpoint) : Effect.sleep(Duration.seconds(seconds))
+        return Effect.zipRight(pause, attempt(call, guard, retries + 1, renewed || renew))
+      }),
     )
+  return <E>(call: Call, guard: Effect.Effect<void, E>) => attempt(call, guard, 0, false)
+}
 
-    const attempt = <E>(
-      call: Call,
-      guard: Effect.Effect<void, E>,
-      tried: { readonly count: number; readonly renewed: boolean; readonly reconnected: boolean },
-    ): Effect.Effect<string, ReadError | E> =>
-      Effect.flatMap(Effect.zipLeft(connection.endpoint, guard), (endpoint) =>
-        Effect.catchAll(once(transport, telemetry, endpoint, call), (error) => {
-          const again = (wait: Effect.Effect<void>, mark?: Partial<typeof tried>) => {
-            const code = error._tag === "ApiError" ? `${error.code}` : "<error>"
-            telemetry.retry({ host: endpoint.server.host, method: call.method, code })
-            return Effect.zipRight(wait, attempt(call, guard, { ...tried, count: tried.count + 1, ...mark }))
-          }
-          if (error._tag === "ApiError" && error.code === 401 && !tried.renewed) {
-            return again(connection.refused(endpoint), { renewed: true })
-          }
-          // A watch is resumed by its caller, from the last event that it got.
-          if (call.stream || tried.count >= maxRetries) return error
-          if (error._tag === "Unreachable") {
-            const worthIt = call.method === "GET" && !tried.reconnected && wasCut(error.cause)
-            return worthIt ? again(Effect.void, { reconnected: true }) : error
-          }
-          const seconds = error.code === 429 || error.code >= 500 ? error.retryAfterSeconds : undefined
-          if (seconds === undefined || seconds > maxRetryAfterSeconds) return error
-          return again(Effect.sleep(Duration.seconds(seconds)))
-        }),
-      )
-
-    return <E>(call: Call, guard: Effect.Effect<void, E>) =>
-      attempt(call, guard, { count: 0, renewed: false, reconnected: false })
-  })
+/** In seconds, or undefined when the call is not to be repeated. */
+const pauseBeforeRetry = (call: Call, error: ReadError, retries: number): number | undefined => {
+  // A watch is resumed by its caller, from the last event that it got.
+  if (call.stream) return undefined
+  if (error._tag === "Unreachable") {
+    // The first cut is usually a kept connection that had gone stale, which is no reason to wait.
+    return call.method === "GET" && retries < maxRetriesWhenCut && wasCut(error.cause)
+      ? Math.min(retries, 1)
+      : undefined
+  }
+  const seconds = error.code === 429 || error.code >= 500 ? error.retryAfterSeconds : undefined
+  return seconds !== undefined && seconds <= maxRetryAfterSeconds && retries < maxRetries ? seconds : undefined
+}
 
 class Silence extends Error {}
 
-/** A kept connection that broke is worth one more try. A server that is down or silent is not. */
+/** A kept connection that broke is worth another try. A server that is down or silent is not. */
 const wasCut = (cause: unknown): boolean =>
   !(cause instanceof Silence) && !(cause instanceof Error && "syscall" in cause && cause.syscall === "connect")
 

@@ -197,7 +197,9 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
         )
         const same = current?.metadata.annotations?.[intentAnnotation] === intent
         if (current && same && (drift === "ignore" || contains(current, draft))) return current
-        const body = manifestOf(kind, merge(draft, { metadata: { annotations: { [intentAnnotation]: intent } } }) ?? {})
+        // With the uid, an object that was deleted or replaced since it was read is a conflict, and is not brought back.
+        const metadata = { uid: current?.metadata.uid, annotations: { [intentAnnotation]: intent } }
+        const body = manifestOf(kind, merge(draft, { metadata }) ?? {})
         return yield* write(kind, draft.metadata, false, api.patch(kind, draft.metadata, { type: "apply", body }))
       }),
     patch: (kind, object, changes) => patch(kind, object, changes as object, false),

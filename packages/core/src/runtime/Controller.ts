@@ -6,7 +6,7 @@ import * as Loop from "./Loop.js"
 import type { HasStatus, MayHaveStatus } from "./Subject.js"
 
 export type { Options } from "./Lifecycle.js"
-export type { Controller, Run as PlainRun } from "./Loop.js"
+export { CacheNotSynced, type Controller, type Run as PlainRun } from "./Loop.js"
 export type { Run } from "./Subject.js"
 
 /**
@@ -31,10 +31,13 @@ export const plain: <Body, Input, R = never>(
 
 type Needs<C> = C extends Loop.Controller<infer R> ? R : never
 
-/** Fills the controllers' caches and queues, and returns the effect that runs them. */
+/**
+ * Fills the controllers' caches and queues, and returns the effect that runs them. Give that to `election.lead`, and a
+ * standby is ready to work from the moment that it is elected.
+ */
 export const warm = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
   controllers: C,
-): Effect.Effect<Effect.Effect<never>, never, Needs<C[number]> | Kube | Scope.Scope> => {
+): Effect.Effect<Effect.Effect<never, Loop.CacheNotSynced>, never, Needs<C[number]> | Kube | Scope.Scope> => {
   const repeated = controllers.find(({ name }, i) => controllers.findIndex((other) => other.name === name) !== i)
   if (repeated) return Effect.dieMessage(`Two controllers are named "${repeated.name}"; give one a name of its own`)
   const all = controllers as ReadonlyArray<Loop.Controller<Needs<C[number]>>>
@@ -47,5 +50,5 @@ export const warm = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
 /** Runs controllers until interrupted. */
 export const run = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
   controllers: C,
-): Effect.Effect<never, never, Exclude<Needs<C[number]> | Kube, Scope.Scope>> =>
+): Effect.Effect<never, Loop.CacheNotSynced, Exclude<Needs<C[number]> | Kube, Scope.Scope>> =>
   Effect.scoped(Effect.flatten(warm(controllers)))

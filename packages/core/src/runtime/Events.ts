@@ -1,5 +1,6 @@
 import { hostname } from "node:os"
 import { Clock, Effect, Queue, Schedule, Schema, type Scope } from "effect"
+import { WriteGuard } from "../kube/Api.js"
 import { isConflict, isNotFound, type KubeError } from "../kube/Errors.js"
 import * as Kind from "../kube/Kind.js"
 import { Kube } from "../kube/Kube.js"
@@ -31,6 +32,8 @@ export type Recorder = (resource: Kind.Resource, about: ObjectMeta, event: Event
 interface Series {
   readonly ref: Ref
   readonly body: Record<string, unknown>
+  /** Of whoever recorded it, since the fiber that writes it was started before any election. */
+  readonly guard: WriteGuard["Type"]
   count: number
   lastSeen: number
   sentCount: number
@@ -74,6 +77,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
       const write = series.sentCount === 0 ? create : update
       Object.assign(series, { sentCount: count, sentAt: lastSeen })
       return write.pipe(
+        Effect.provideService(WriteGuard, series.guard),
         Effect.retry({ while: isTransient, times: 11, schedule: Schedule.jittered(Schedule.spaced("10 seconds")) }),
         Effect.catchAll((error) => Effect.logDebug(`Dropped the Event ${ref.name}: ${error.message}`)),
       )
@@ -94,7 +98,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
     yield* Effect.forkScoped(Effect.forever(Effect.delay(sweep, "1 minute")))
 
     return (resource, about, { type = "Normal", reason, message }) =>
-      Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      Effect.flatMap(Effect.zip(Clock.currentTimeMillis, WriteGuard), ([now, guard]) => {
         // The text is part of the key: a series can't change its note, and a new message is news.
         const key = `${about.uid} ${type} ${reason} ${message}`
         const known = open.get(key)
@@ -123,7 +127,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
           reportingController: controller,
           reportingInstance,
         }
-        const series: Series = { ref, body, count: 1, lastSeen: now, sentCount: 0, sentAt: now }
+        const series: Series = { ref, body, guard, count: 1, lastSeen: now, sentCount: 0, sentAt: now }
         open.set(key, series)
         return Effect.asVoid(Queue.offer(outbox, series))
       })

@@ -84,7 +84,7 @@ export const make = <
 
   const conclude = (subject: Subject, exit: Exit.Exit<void, unknown>) =>
     Effect.gen(function* () {
-      const outcome = Exit.isSuccess(exit) ? succeeded : outcomeOf(exit.cause)
+      const outcome = Exit.isSuccess(exit) ? succeeded : outcomeOf(exit.cause, subject.failures)
       const object = { ...subject.current(), status: subject.status() }
       if (phase) yield* subject.report({ phase: phase(object, outcome._tag) } as Subject.Report<Body>)
       const written = yield* Effect.exit(Effect.catchIf(subject.conclude(outcome), isNotFound, () => Effect.void))

@@ -1,13 +1,17 @@
 import { randomUUID } from "node:crypto"
-import { type Cause, Duration, Effect, Exit, type Scope } from "effect"
+import { type Cause, Data, Duration, Effect, Exit, Schedule, type Scope } from "effect"
 import type { Malformed } from "../kube/Errors.js"
-import type { Kind, Stored } from "../kube/Kind.js"
-import { Kube } from "../kube/Kube.js"
+import { type Kind, qualifiedName, type Stored } from "../kube/Kind.js"
+import { Kube, type KubeClient } from "../kube/Kube.js"
 import { type ObjectMeta, refOf } from "../kube/Meta.js"
+import { CurrentReader } from "../kube/Reader.js"
 import * as Events from "./Events.js"
 import { DeadlineExceeded, type Outcome, outcomeOf, succeeded } from "./Outcome.js"
 import * as Rbac from "./Rbac.js"
 import * as Workers from "./Workers.js"
+
+/** A controller could not list its own kind in time: most likely the CRD or a permission is missing. */
+export class CacheNotSynced extends Data.TaggedError("CacheNotSynced")<{ readonly message: string }> {}
 
 /** A reconciler of one kind, ready for `Controller.run`. */
 export interface Controller<R> {
@@ -15,11 +19,13 @@ export interface Controller<R> {
   /** All that it does in its own cluster; `Rbac.rules` turns this into a role. */
   readonly permissions: ReadonlyArray<Rbac.Permission>
   /** Starts watching and queueing, and returns the effect that does the work. A standby only does the first. */
-  readonly warm: Effect.Effect<Effect.Effect<never>, never, R | Kube | Scope.Scope>
+  readonly warm: Effect.Effect<Effect.Effect<never, CacheNotSynced>, never, R | Kube | Scope.Scope>
 }
 
 /** What a reconcile can ask of the runtime. */
 export interface Run {
+  /** How many runs in a row have failed before this one. */
+  readonly failures: number
   /** Runs again after this long at the latest, for what no watch can tell. */
   readonly recheck: (after: Duration.DurationInput) => Effect.Effect<void>
   /** Records an Event about the object. */
@@ -33,6 +39,8 @@ export interface Options extends Workers.Pace {
   readonly permissions?: ReadonlyArray<Rbac.Permission> | undefined
   /** How long one reconcile may take before it is interrupted and retried. Default: 2 minutes. */
   readonly timeout?: Duration.DurationInput | undefined
+  /** How long the first list of its kind may take before the controller fails. Default: 2 minutes. */
+  readonly syncTimeout?: Duration.DurationInput | undefined
 }
 
 export const defaultTimeout: Duration.Duration = Duration.minutes(2)
@@ -41,11 +49,16 @@ export const withDeadline = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   duration: Duration.DurationInput,
 ): Effect.Effect<A, E | DeadlineExceeded, R> =>
-  Effect.timeoutFail(effect, {
-    duration,
-    onTimeout: () =>
-      new DeadlineExceeded({ message: `Gave up after ${Duration.format(duration)}, and will try again` }),
-  })
+  Effect.raceFirst(
+    effect,
+    Effect.sleep(duration).pipe(
+      // The timer is not the reconcile: a test's clock tells by this whether a reconcile is asleep or at work.
+      Effect.provideService(CurrentReader, { reader: undefined }),
+      Effect.flatMap(
+        () => new DeadlineExceeded({ message: `Gave up after ${Duration.format(duration)}, and will try again` }),
+      ),
+    ),
+  )
 
 export const make = <Body, Input, R>(
   kind: Kind<Body, Input>,
@@ -61,7 +74,7 @@ export const make = <Body, Input, R>(
     const kube = yield* Kube
     const record = yield* Events.recorder(name)
 
-    const reconcile = (key: string): Effect.Effect<Workers.Result, never, R | Kube> => {
+    const reconcile = (key: string, failures: number): Effect.Effect<Workers.Result, never, R | Kube> => {
       const ref = refOf(key)
       let recheckMillis: number | undefined
       let gone = false
@@ -69,6 +82,7 @@ export const make = <Body, Input, R>(
         recheckMillis = Math.min(recheckMillis ?? Number.POSITIVE_INFINITY, Duration.toMillis(after))
       }
       const runOf = (metadata: ObjectMeta): Run => ({
+        failures,
         recheck: (after) => Effect.sync(() => recheck(after)),
         event: (event) => record(kind, metadata, event),
       })
@@ -90,7 +104,7 @@ export const make = <Body, Input, R>(
         Effect.exit,
         Effect.flatMap((exit) => {
           if (Exit.isSuccess(exit)) return Effect.succeed({ outcome: succeeded, recheckMillis, gone })
-          const outcome = outcomeOf(exit.cause)
+          const outcome = outcomeOf(exit.cause, failures)
           if ("recheck" in outcome && outcome.recheck !== undefined) recheck(outcome.recheck)
           return Effect.as(log(outcome, exit.cause), { outcome, recheckMillis, gone })
         }),
@@ -100,11 +114,31 @@ export const make = <Body, Input, R>(
 
     const workers = yield* Workers.make(name, options, reconcile)
     yield* kube.subscribe(kind, workers.notice)
-    return workers.run
+    return Effect.raceFirst(
+      workers.run,
+      Effect.zipRight(awaitSync(kube, kind, options.syncTimeout ?? "2 minutes"), Effect.never),
+    )
   })
 
   const own = [Rbac.read(kind), Rbac.allow(Events.KubeEvent, ["create", "patch"])]
   return { name, permissions: [...own, ...(options.permissions ?? [])], warm }
+}
+
+const awaitSync = <Body, Input>(kube: KubeClient, kind: Kind<Body, Input>, timeout: Duration.DurationInput) => {
+  let problem = "no answer came"
+  return kube.listMetadata(kind).pipe(
+    Effect.tapError((error) =>
+      Effect.sync(() => {
+        problem = error.message
+      }),
+    ),
+    Effect.retry(Schedule.spaced("1 second")),
+    Effect.orDie,
+    Effect.timeoutFail({
+      duration: timeout,
+      onTimeout: () => new CacheNotSynced({ message: `cannot list ${qualifiedName(kind)}: ${problem}` }),
+    }),
+  )
 }
 
 const log = (outcome: Outcome, cause: Cause.Cause<unknown>): Effect.Effect<void> => {

@@ -19,7 +19,10 @@ export class Metrics extends Context.Tag("@infra/core/Metrics")<
     collectDefaultMetrics({ register: registry })
     return Context.make(Metrics, { registry, scrape: Effect.promise(() => registry.metrics()) }).pipe(
       Context.add(Telemetry, clientMetrics(instrumentsOf(registry))),
-      Context.add(Monitor, loopMetrics(instrumentsOf(registry))),
+      Context.add(Monitor, {
+        loop: loopMetrics(instrumentsOf(registry)),
+        election: electionMetrics(instrumentsOf(registry)),
+      }),
     )
   })
 }
@@ -115,7 +118,7 @@ const loopGauges = ({ gauge }: Instruments, loops: ReadonlySet<LoopState>): void
   )
 }
 
-const loopMetrics = (instruments: Instruments): Monitor["Type"] => {
+const loopMetrics = (instruments: Instruments): Monitor["Type"]["loop"] => {
   const { counter, histogram } = instruments
   const [own, queue] = [["controller"], ["name", "controller"]]
   const total = counter("controller_runtime_reconcile_total", "Reconciles, by result.", ["controller", "result"])
@@ -136,32 +139,53 @@ const loopMetrics = (instruments: Instruments): Monitor["Type"] => {
   const loops = new Set<LoopState>()
   loopGauges(instruments, loops)
 
-  return {
-    loop: (state) => {
-      const controller = { controller: state.name }
-      const named = { name: state.name, ...controller }
-      loops.add(state)
-      for (const result of ["success", "error", "requeue", "requeue_after"]) total.inc({ ...controller, result }, 0)
-      for (const metric of [errors, terminal, panics, timeouts]) metric.inc(controller, 0)
-      return {
-        ready: () => adds.inc(named),
-        delayed: () => retries.inc(named),
-        stopped: () => loops.delete(state),
-        finished: ({ outcome, recheck, waitedSeconds, seconds }) => {
-          const done = recheck ? "requeue_after" : "success"
-          const result = { Succeeded: done, Waiting: done, Conflicted: "requeue", Stalled: "error", Failed: "error" }[
-            outcome._tag
-          ]
-          total.inc({ ...controller, result })
-          if (result === "error") errors.inc(controller)
-          if (outcome._tag === "Stalled") terminal.inc(controller)
-          if (outcome._tag === "Failed" && outcome.defect) panics.inc(controller)
-          if (outcome._tag === "Failed" && outcome.reason === "DeadlineExceeded") timeouts.inc(controller)
-          time.observe(controller, seconds)
-          waited.observe(named, waitedSeconds)
-          worked.observe(named, seconds)
-        },
-      }
-    },
+  return (state) => {
+    const controller = { controller: state.name }
+    const named = { name: state.name, ...controller }
+    loops.add(state)
+    for (const result of ["success", "error", "requeue", "requeue_after"]) total.inc({ ...controller, result }, 0)
+    for (const metric of [errors, terminal, panics, timeouts]) metric.inc(controller, 0)
+    return {
+      ready: () => adds.inc(named),
+      delayed: () => retries.inc(named),
+      stopped: () => loops.delete(state),
+      finished: ({ outcome, recheck, waitedSeconds, seconds }) => {
+        const done = recheck ? "requeue_after" : "success"
+        const result = { Succeeded: done, Waiting: done, Conflicted: "requeue", Stalled: "error", Failed: "error" }[
+          outcome._tag
+        ]
+        total.inc({ ...controller, result })
+        if (result === "error") errors.inc(controller)
+        if (outcome._tag === "Stalled") terminal.inc(controller)
+        if (outcome._tag === "Failed" && outcome.defect) panics.inc(controller)
+        if (outcome._tag === "Failed" && outcome.reason === "DeadlineExceeded") timeouts.inc(controller)
+        time.observe(controller, seconds)
+        waited.observe(named, waitedSeconds)
+        worked.observe(named, seconds)
+      },
+    }
+  }
+}
+
+const electionMetrics = ({ counter, gauge }: Instruments): Monitor["Type"]["election"] => {
+  const elections = new Map<string, () => string>()
+  const where = (holds: (state: string) => boolean) => (): Array<[Labels, number]> =>
+    [...elections].map(([name, state]) => [{ name }, Number(holds(state()))])
+  gauge(
+    "leader_election_master_status",
+    "Whether this process leads.",
+    ["name"],
+    where((state) => state === "Leading"),
+  )
+  gauge(
+    "infra_leader_election_lease_reachable",
+    "Whether the Lease can be used.",
+    ["name"],
+    where((state) => state !== "Unreachable"),
+  )
+  const slowPath = counter("leader_election_slowpath_total", "Renewals that had to read the Lease first.", ["name"])
+  return (name, state) => {
+    elections.set(name, state)
+    return { slowPath: () => slowPath.inc({ name }), stopped: () => elections.delete(name) }
   }
 }

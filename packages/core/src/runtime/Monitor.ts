@@ -24,11 +24,20 @@ export interface LoopMonitor {
   readonly stopped: () => void
 }
 
+export interface ElectionMonitor {
+  readonly slowPath: () => void
+  readonly stopped: () => void
+}
+
 const nothing = () => {}
 
 /** Where controllers and the election report what they do. `Metrics.layer` turns this into Prometheus metrics. */
 export class Monitor extends Context.Reference<Monitor>()("@infra/core/Monitor", {
-  defaultValue: (): { readonly loop: (state: LoopState) => LoopMonitor } => ({
+  defaultValue: (): {
+    readonly loop: (state: LoopState) => LoopMonitor
+    readonly election: (lease: string, state: () => "Leading" | "Standby" | "Unreachable") => ElectionMonitor
+  } => ({
+    election: () => ({ slowPath: nothing, stopped: nothing }),
     loop: () => ({ ready: nothing, delayed: nothing, finished: nothing, stopped: nothing }),
   }),
 }) {}

@@ -27,7 +27,10 @@ export type Outcome =
 
 export const succeeded: Outcome = { _tag: "Succeeded" }
 
-export const outcomeOf = (cause: Cause.Cause<unknown>): Outcome => {
+/** A conflict that comes back this often in a row is no race, and somebody should hear of it. */
+const maxQuietConflicts = 10
+
+export const outcomeOf = (cause: Cause.Cause<unknown>, earlierFailures: number): Outcome => {
   const failure = Cause.failureOption(cause)
   if (Option.isNone(failure)) {
     // A defect's own text is not ours to publish. The log has it.
@@ -36,7 +39,7 @@ export const outcomeOf = (cause: Cause.Cause<unknown>): Outcome => {
   const error = failure.value
   if (error instanceof Waiting || error instanceof Stalled) return error
   if (error instanceof Malformed) return { _tag: "Stalled", reason: error._tag, message: error.message }
-  if (isConflict(error)) return { _tag: "Conflicted" }
+  if (isConflict(error) && earlierFailures < maxQuietConflicts) return { _tag: "Conflicted" }
   const reason = Predicate.hasProperty(error, "_tag") && Predicate.isString(error._tag) ? error._tag : "Error"
   return { _tag: "Failed", reason, message: messageOf(error), defect: false }
 }

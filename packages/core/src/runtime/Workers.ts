@@ -45,7 +45,7 @@ const firstConflictMillis = 10
 export const make = <R>(
   name: string,
   pace: Pace,
-  reconcile: (key: string) => Effect.Effect<Result, never, R>,
+  reconcile: (key: string, failures: number) => Effect.Effect<Result, never, R>,
 ): Effect.Effect<Workers, never, R | Scope.Scope> =>
   Effect.gen(function* () {
     const { concurrency = 16, stragglers = 256 } = pace
@@ -91,7 +91,9 @@ export const make = <R>(
         const state = keys.get(item.key) ?? { reader: new Reader(() => add(item.key, "normal")), failures: 0 }
         keys.set(item.key, state)
         state.reader.forget()
-        const result = yield* Effect.provideService(reconcile(item.key), CurrentReader, { reader: state.reader })
+        const result = yield* Effect.provideService(reconcile(item.key, state.failures), CurrentReader, {
+          reader: state.reader,
+        })
         reschedule(item, state, result, yield* Random.next)
         monitor.finished({
           outcome: result.outcome,

@@ -2,6 +2,7 @@
 
 export * as Controller from "./Controller.js"
 export * as Crd from "./Crd.js"
+export * as Election from "./Election.js"
 export * as Field from "./Field.js"
 export * as Listener from "./Listener.js"
 export { Metrics } from "./Metrics.js"

@@ -32,7 +32,7 @@ export interface ShootCluster {
 
 interface Awake {
   readonly kube: KubeClient
-  readonly standIns: Fiber.Fiber<never>
+  readonly standIns: Fiber.Fiber<never, Controller.CacheNotSynced>
 }
 
 const workloadControllers = [
