@@ -10,7 +10,7 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["{packages/*,scripts}/test/**/*.test.ts"], testTimeout: 60_000 },
+        test: { name: "unit", include: ["{packages/*,scripts}/test/**/*.test.ts"], testTimeout: 240_000 },
       },
       {
         extends: true,

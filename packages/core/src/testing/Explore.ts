@@ -1,0 +1,111 @@
+import { Config, Console, Data, Effect } from "effect"
+import { type Fault, faults, type Injection } from "./Faults.js"
+import type { Point } from "./Simulation.js"
+import { differences } from "./Snapshot.js"
+import * as Trial from "./Trial.js"
+
+export class ExplorationFailed extends Data.TaggedError("ExplorationFailed")<{
+  /** What went wrong, the shortest trace, and how to replay it. */
+  readonly message: string
+  /** As `seed`, or in `INFRA_SEED`, this repeats that one run. */
+  readonly seed: string
+  /** Undefined when the scenario fails even without a fault. */
+  readonly fault: Fault | undefined
+}> {}
+
+export interface Exploration {
+  /** The side effects of the run without a fault. */
+  readonly sideEffects: ReadonlyArray<string>
+  /** How many pairs of a side effect and a fault were tried. */
+  readonly faultPoints: number
+}
+
+const endingOf = (fault: Fault | undefined): Trial.Ending =>
+  fault === "deleted" || fault === "recreated" ? fault : "kept"
+
+const injectionsOf = (points: ReadonlyArray<Point>, hasSubject: boolean): ReadonlyArray<Injection> =>
+  points.flatMap(({ deletes }, at) =>
+    faults
+      .filter((fault) => (fault === "target-replaced" ? deletes : hasSubject || endingOf(fault) === "kept"))
+      .map((fault) => ({ fault, at })),
+  )
+
+const seedOf = (base: string, injection: Injection | undefined) =>
+  injection ? `${base}:${injection.fault}@${injection.at}` : base
+
+interface Failure {
+  readonly injection: Injection | undefined
+  readonly problems: ReadonlyArray<string>
+  readonly trace: ReadonlyArray<string>
+}
+
+const clipped = (lines: ReadonlyArray<string>, most: number) =>
+  lines.length > most ? [...lines.slice(0, most), `... and ${lines.length - most} more`] : lines
+
+const failed = (name: string, base: string, { injection, problems, trace }: Failure, summary: string) => {
+  const seed = seedOf(base, injection)
+  const lines = [
+    `"${name}" ${summary}`,
+    ...clipped(problems, 10).map((problem) => `  ${problem}`),
+    "The shortest trace:",
+    ...clipped(trace, 120),
+    `Replay it with INFRA_SEED=${seed}`,
+  ]
+  return new ExplorationFailed({ message: lines.join("\n"), seed, fault: injection?.fault })
+}
+
+/**
+ * Runs a scenario without a fault, and then again for each fault at each of its side effects. Every run must reach the
+ * same end state, with nothing duplicated or left over, and a new process must then find nothing to write.
+ */
+export const explore = <R = never>(
+  scenario: Trial.Scenario<R> & {
+    /** Decides the order of fibers and all jitter. Default: `INFRA_SEED`, else `1`. */
+    readonly seed?: string | undefined
+  },
+): Effect.Effect<Exploration, ExplorationFailed> =>
+  Effect.gen(function* () {
+    const given = scenario.seed ?? (yield* Effect.orDie(Config.withDefault(Config.string("INFRA_SEED"), "1")))
+    const [seed = given, replay] = given.split(":")
+
+    const reference = yield* Effect.cachedFunction((ending: Trial.Ending) =>
+      Effect.filterOrFail(
+        Trial.run(scenario, { seed, ending }),
+        ({ problems }) => problems.length === 0,
+        (result) => {
+          const when = ending === "kept" ? "without any fault" : `when its subject is ${ending} afterwards`
+          return failed(scenario.name, seed, { ...result, injection: undefined }, `fails ${when}:`)
+        },
+      ),
+    )
+
+    const { points } = yield* reference("kept")
+    const all = injectionsOf(points, scenario.subject !== undefined)
+    const injections = replay ? all.filter((injection) => seedOf(seed, injection) === given) : all
+    if (injections.length === 0) {
+      const problem = replay ? `it has no fault point ${replay}` : "`when` causes no side effect"
+      return yield* failed(
+        scenario.name,
+        seed,
+        { injection: undefined, problems: [problem], trace: [] },
+        "has nothing to try:",
+      )
+    }
+
+    const failures: Array<Failure> = []
+    for (const injection of injections) {
+      const ending = endingOf(injection.fault)
+      const expected = yield* reference(ending)
+      const { snapshot, problems: own, trace } = yield* Trial.run(scenario, { seed, ending, injection })
+      const problems = [...(snapshot.size > 0 ? differences(expected.snapshot, snapshot) : []), ...own]
+      if (problems.length > 0) failures.push({ injection, problems, trace })
+    }
+
+    const [shortest] = failures.toSorted((a, b) => a.trace.length - b.trace.length)
+    if (shortest) {
+      const summary = `fails at ${failures.length} of ${injections.length} fault points. With ${shortest.injection?.fault}:`
+      return yield* failed(scenario.name, seed, shortest, summary)
+    }
+    yield* Console.log(`${scenario.name}: tried ${injections.length} fault points at ${points.length} side effects`)
+    return { sideEffects: points.map(({ label }) => label), faultPoints: injections.length }
+  })

@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto"
+import type { Duration } from "effect"
+import { Namespace } from "../kube/Builtin.js"
+import type { Resource } from "../kube/Kind.js"
+import { keyOf, type Ref } from "../kube/Meta.js"
+import type { LoopState } from "../runtime/Monitor.js"
+import type { Fault, Injection } from "./Faults.js"
+import { collectGarbage, react } from "./Housekeeping.js"
+import { MemoryServer } from "./MemoryServer.js"
+import { VirtualTime } from "./VirtualTime.js"
+
+export interface Point {
+  readonly label: string
+  /** Whether it deletes a Kubernetes object. */
+  readonly deletes: boolean
+}
+
+export const controlPlane = "the control plane"
+
+/** A generator of numbers from 0 to 1 (xorshift32). */
+const chanceOf = (seed: string): (() => number) => {
+  let state = createHash("sha256").update(seed).digest().readUInt32BE() || 1
+  return () => {
+    state ^= state << 13
+    state ^= state >>> 17
+    state ^= state << 5
+    return (state >>> 0) / 2 ** 32
+  }
+}
+
+/** All that outlives a process in one run: the time, the servers, the mocks' state, and what has happened. */
+export class Simulation {
+  readonly time: VirtualTime
+  readonly loops = new Set<LoopState>()
+  readonly servers = new Map<string, MemoryServer>()
+  readonly systems = new Map<string, unknown>()
+  /** The side effects so far. */
+  readonly points: Array<Point> = []
+  readonly trace: Array<string> = []
+  readonly defects: Array<string> = []
+  /** What somebody else created under a name that was about to be deleted. */
+  readonly strangers: Array<{
+    readonly server: MemoryServer
+    readonly resource: Resource
+    readonly ref: Ref
+    readonly uid: string
+  }> = []
+  /** When something last changed. */
+  activeAt: number
+  /** Until when new things are slow to show. */
+  staleUntil = 0
+  injection: (Injection & { readonly strike: () => void }) | undefined
+  /** Past this many side effects the run is taken to be endless, and every process is stopped at its next. */
+  budget = Number.POSITIVE_INFINITY
+  private readonly startedAt: number
+
+  constructor(readonly seed: string) {
+    this.time = new VirtualTime(chanceOf(seed), () =>
+      [...this.loops].reduce((sum, loop) => sum + loop.running().length, 0),
+    )
+    this.startedAt = this.now()
+    this.activeAt = this.startedAt
+  }
+
+  now(): number {
+    return this.time.unsafeCurrentTimeMillis()
+  }
+
+  get exhausted(): boolean {
+    return this.points.length > this.budget
+  }
+
+  server(name: string = controlPlane): MemoryServer {
+    const known = this.servers.get(name)
+    if (known) return known
+    const server = new MemoryServer(name, () => this.now())
+    this.servers.set(name, server)
+    server.listen(({ resource }) => {
+      if (resource.kind !== "Event" && resource.kind !== "Lease") this.activeAt = this.now()
+    })
+    this.react(server, "1 second", () => collectGarbage(server))
+    return server
+  }
+
+  react(server: MemoryServer, delay: Duration.DurationInput, act: () => void): void {
+    react(server, this.time, delay, act)
+  }
+
+  note(line: string): void {
+    this.trace.push(`${((this.now() - this.startedAt) / 1000).toFixed(3).padStart(9)}s  ${line}`)
+  }
+
+  /** Records that a process is at a side effect, and gives the fault that strikes there. */
+  reach(label: string, deletes: boolean): Fault | undefined {
+    const injection = this.injection?.at === this.points.length ? this.injection : undefined
+    this.points.push({ label, deletes })
+    this.activeAt = this.now()
+    if (this.exhausted) return "crash-before"
+    injection?.strike()
+    this.note(injection ? `${label}   <-- ${injection.fault}` : label)
+    return injection?.fault
+  }
+
+  replace(server: MemoryServer, resource: Resource, ref: Ref): void {
+    const old = server.find(resource, ref)
+    // What has finalizers, or contents, does not go at a stroke.
+    if (!old || old.metadata.finalizers || resource.kind === "Namespace") return
+    if (ref.namespace && server.find(Namespace, { name: ref.namespace })?.metadata.deletionTimestamp) return
+    server.remove(resource, old)
+    const { uid } = server.create(resource, { ...old, metadata: { name: ref.name, namespace: ref.namespace } }).metadata
+    this.strangers.push({ server, resource, ref, uid })
+    this.note(`(somebody else creates a ${resource.kind} ${keyOf(ref)})`)
+  }
+}

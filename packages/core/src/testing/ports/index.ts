@@ -1,0 +1,27 @@
+import { Layer } from "effect"
+import { Cloud } from "../../ports/Cloud.js"
+import { DataPlane } from "../../ports/DataPlane.js"
+import { Installation } from "../../ports/Installation.js"
+import type { World } from "../World.js"
+import * as MemoryCloud from "./MemoryCloud.js"
+import * as MemoryDataPlane from "./MemoryDataPlane.js"
+
+export { driver as cloudDriver, type MemoryResource, resources as cloudResources } from "./MemoryCloud.js"
+export { clusterOfNetwork as dataPlaneOf, driver as dataPlaneDriver } from "./MemoryDataPlane.js"
+
+export const installation: Layer.Layer<Installation> = Installation.layer({ id: "test" })
+
+/** Serves Accounts of every cloud. */
+export const cloud: Layer.Layer<Cloud, never, World> = Cloud.layer([
+  MemoryCloud.driver("aws"),
+  MemoryCloud.driver("gcp"),
+])
+
+export const dataPlane: Layer.Layer<DataPlane, never, World> = DataPlane.layer([MemoryDataPlane.driver("gardener")])
+
+/** Every port. */
+export const layer: Layer.Layer<Installation | Cloud | DataPlane, never, World> = Layer.mergeAll(
+  installation,
+  cloud,
+  dataPlane,
+)
