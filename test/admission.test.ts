@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest"
 import { parseAllDocuments } from "yaml"
 import { expectNothingLeft, untilReady } from "./support/Quickstart.js"
-import { example, kubectl, sandbox } from "./support/Sandbox.js"
+import { example, kubectl, run, sandbox } from "./support/Sandbox.js"
 
 const [network, cluster] = parseAllDocuments(example("quickstart")).map((document) => document.toJS())
 const [, , account, type, provider] = parseAllDocuments(example("platform-aws")).map((document) => document.toJS())
@@ -87,6 +87,14 @@ test("a protected Cluster cannot be deleted", async () => {
   await kubectl.patch("cluster/orders", { spec: { deletionProtection: true } })
   await expect(kubectl("delete", "cluster/orders")).rejects.toThrow(/deletionProtection/)
   await kubectl.patch("cluster/orders", { spec: { deletionProtection: false } })
+})
+
+test("replacing an object keeps its instance id", async () => {
+  const idOf = ({ metadata }) => metadata.annotations["cloud.pingcap.com/instance-id"]
+  const replaced = await run("kubectl", ["replace", "--dry-run=server", "-o", "json", "-f", "-"], {
+    input: JSON.stringify(network),
+  })
+  expect(idOf(JSON.parse(replaced))).toBe((await kubectl.get("network/shop")).metadata.uid)
 })
 
 test("the instance id cannot be changed", () =>

@@ -40,7 +40,7 @@ test("a host that is killed during creation and deletion makes one of everything
   expect(ours.map(({ type }) => type).sort()).toEqual(["bucket", "dhcp-options", "internet-gateway", "role", "vpc"])
 
   await kubectl.remove(...Quickstart.everything)
-  await Quickstart.untilReason("cluster/orders", "RemovingWorkload")
+  await Quickstart.untilReason("cluster/orders", "Removing")
   await crash()
   for (const action of ["DeleteRole", "DeleteVpc"]) {
     await untilStruck(calls, action)

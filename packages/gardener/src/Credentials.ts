@@ -8,6 +8,7 @@ import {
   type Ref,
   Secret,
   Stalled,
+  type StringMap,
   secretData,
   secretValue,
   Waiting,
@@ -16,13 +17,33 @@ import { Effect } from "effect"
 import { awaitGone, confirmOwn, findOwn, type Garden } from "./Garden.js"
 import { CredentialsBinding } from "./Kinds.js"
 import type { Plan } from "./Plan.js"
+import type { ShootProvider } from "./providers/Provider.js"
 
-const copyOf = (source: Secret, { provider }: Plan) =>
-  Effect.forEach(Object.entries(provider.secretKeys), ([key, spellings]) => {
-    const value = [key, ...spellings].map((name) => secretValue(source, name)?.trim()).find(Boolean)
-    const message = `The Provider's Secret ${keyOf(source.metadata)} needs the key ${key}`
-    return value ? Effect.succeed([key, value] as const) : new Stalled({ reason: "InvalidSecret", message })
-  }).pipe(Effect.map((entries) => secretData(Object.fromEntries(entries))))
+/** The Provider's Secret at `ref`, with just the keys that Gardener takes. */
+export const credentialsAt = (ref: Ref, provider: ShootProvider): DataPlaneCall<StringMap> =>
+  Effect.gen(function* () {
+    const source = yield* (yield* Kube).get(Secret, ref)
+    const named = `The Provider's Secret ${keyOf(ref)}`
+    if (!source) return yield* new Waiting({ reason: "SecretNotFound", message: `${named} does not exist; create it` })
+    const entries = yield* Effect.forEach(Object.entries(provider.secretKeys), ([key, spellings]) => {
+      const value = [key, ...spellings].map((name) => secretValue(source, name)?.trim()).find(Boolean)
+      return value
+        ? Effect.succeed([key, value] as const)
+        : new Stalled({ reason: "InvalidSecret", message: `${named} needs the key ${key}` })
+    })
+    return secretData(Object.fromEntries(entries))
+  })
+
+/** Keeps the garden's copy current, and says whether there is one. It outlives a source that is deleted or spoilt. */
+export const refreshSecret = (garden: Garden, { ref, settings, provider, site }: Plan): DataPlaneCall<boolean> =>
+  Effect.gen(function* () {
+    const copy = settings.secretRef && (yield* findOwn(garden, Secret, ref, site.owner))
+    if (!copy || !settings.secretRef) return false
+    const keep = () => Effect.succeed({})
+    const data = yield* Effect.catchTags(credentialsAt(settings.secretRef, provider), { Waiting: keep, Stalled: keep })
+    if (!Json.contains(copy.data, data)) yield* garden.client.patch(Secret, copy, { data })
+    return true
+  })
 
 /** Copies the Provider's credentials into the garden and binds them. Each Network has its own, so none outlives it. */
 export const ensureBinding = (garden: Garden, plan: Plan): DataPlaneCall<void> =>
@@ -30,15 +51,9 @@ export const ensureBinding = (garden: Garden, plan: Plan): DataPlaneCall<void> =
     const { ref, settings, site } = plan
     if (!settings.secretRef) return
     const metadata = { ...ref, labels: Owner.labelsOf(site.owner) }
-    const source = yield* (yield* Kube).get(Secret, settings.secretRef)
-    const copy = yield* findOwn(garden, Secret, ref, site.owner)
-    if (source) {
-      const data = yield* copyOf(source, plan)
-      if (!copy) yield* garden.client.create(Secret, { metadata, type: "Opaque", data })
-      else if (!Json.contains(copy.data, data)) yield* garden.client.patch(Secret, copy, { data })
-    } else if (!copy) {
-      const message = `The Provider's Secret ${keyOf(settings.secretRef)} does not exist; create it`
-      return yield* new Waiting({ reason: "SecretNotFound", message })
+    if (!(yield* refreshSecret(garden, plan))) {
+      const data = yield* credentialsAt(settings.secretRef, plan.provider)
+      yield* garden.client.create(Secret, { metadata, type: "Opaque", data })
     }
     if (yield* findOwn(garden, CredentialsBinding, ref, site.owner)) return
     yield* garden.client.create(CredentialsBinding, {
@@ -56,7 +71,7 @@ export const removeBinding = (garden: Garden, ref: Ref, owner: Owner.Owner): Dat
       if (!found) return
       yield* garden.client.delete(kind, found)
       const message = `Waiting for Gardener to release the ${kind.kind} ${ref.name}`
-      yield* awaitGone(garden, kind, { ref, owner }, () => new Waiting({ reason: "ShootDeleting", message }))
+      yield* awaitGone(garden, kind, { ref, owner }, () => new Waiting({ reason: "Removing", message }))
     })
   return Effect.zipRight(remove(CredentialsBinding), remove(Secret))
 }

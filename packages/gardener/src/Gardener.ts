@@ -10,10 +10,10 @@ import {
 } from "@infra/core"
 import { Effect, type Scope } from "effect"
 import { clientOf } from "./Access.js"
-import { ensureBinding, removeBinding } from "./Credentials.js"
+import { credentialsAt, ensureBinding, refreshSecret, removeBinding } from "./Credentials.js"
 import { confirmOwn, findOwn, type Garden } from "./Garden.js"
 import { CredentialsBinding, Shoot } from "./Kinds.js"
-import { planOf, refOf } from "./Plan.js"
+import { offerOf, planOf, refOf } from "./Plan.js"
 import { ensureShoot, findShoot, lost, removeShoot, setPools } from "./Shoots.js"
 import { isReachable, isServing, obstacleOf, stateOf, wasCreated } from "./State.js"
 
@@ -51,6 +51,13 @@ export const driver = (options: Options): Effect.Effect<DataPlaneDriver, Kubecon
 const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => ({
   name: "gardener",
 
+  verify: Effect.fnUntraced(function* (provider, type) {
+    const offer = yield* offerOf({ provider, type })
+    if (offer.settings.secretRef) yield* credentialsAt(offer.settings.secretRef, offer.provider)
+  }),
+
+  admit: (site) => Effect.asVoid(Effect.flatMap(planOf(site, garden.namespace), (plan) => findShoot(garden, plan))),
+
   ensure: Effect.fn("Gardener.ensure")(function* (site, networkId) {
     const plan = yield* planOf(site, garden.namespace)
     const live = yield* findShoot(garden, plan)
@@ -64,6 +71,10 @@ const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => (
   remove: Effect.fn("Gardener.remove")(function* (site) {
     const ref = refOf(site, garden.namespace)
     yield* shoots.close(site.owner.id)
+    // Gardener needs working credentials to take the Shoot down, and the old ones may have been revoked.
+    yield* Effect.flatMap(planOf(site, garden.namespace), (plan) => refreshSecret(garden, plan)).pipe(
+      Effect.catchTag("Stalled", () => Effect.void),
+    )
     yield* removeShoot(garden, ref, site.owner)
     yield* removeBinding(garden, ref, site.owner)
   }),

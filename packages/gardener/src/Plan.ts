@@ -17,27 +17,25 @@ export interface Plan {
 
 export const refOf = ({ network }: Site, namespace: string): Ref => ({ namespace, name: network.spec.shootName ?? "" })
 
-export const planOf = (site: Site, namespace: string): Effect.Effect<Plan, Stalled> => {
-  const { cloud } = site.type.spec
-  const provider = providers[cloud]
-  const settings = site.provider.spec.gardener
-  if (!provider) return new Stalled({ reason: "UnsupportedCloud", message: `Shoots on ${cloud} are not supported` })
-  if (!settings) {
-    return new Stalled({
-      reason: "InvalidSpec",
-      message: `Provider ${site.provider.metadata.name} needs spec.gardener`,
-    })
-  }
-  const { zones = [] } = site.network.spec
-  return Effect.succeed({
+export const offerOf = ({
+  provider,
+  type,
+}: Pick<Site, "provider" | "type">): Effect.Effect<Pick<Plan, "settings" | "provider">, Stalled> => {
+  const { cloud } = type.spec
+  const [extension, settings] = [providers[cloud], provider.spec.gardener]
+  if (!extension) return new Stalled({ reason: "UnsupportedCloud", message: `Shoots on ${cloud} are not supported` })
+  if (settings) return Effect.succeed({ settings, provider: extension })
+  return new Stalled({ reason: "InvalidSpec", message: `Provider ${provider.metadata.name} needs spec.gardener` })
+}
+
+export const planOf = (site: Site, namespace: string): Effect.Effect<Plan, Stalled> =>
+  Effect.map(offerOf(site), (offer) => ({
+    ...offer,
     site,
     ref: refOf(site, namespace),
-    settings,
-    provider,
-    zones,
-    bootVolume: provider.bootVolume,
-  })
-}
+    zones: site.network.spec.zones ?? [],
+    bootVolume: offer.provider.bootVolume,
+  }))
 
 const placementOf = ({ site, zones }: Plan, networkId: string) => ({ networkId, zones, cidr: site.network.spec.cidr })
 

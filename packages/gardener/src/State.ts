@@ -66,6 +66,6 @@ export const obstacleOf = (shoot: Shoot): Waiting | Stalled => {
     })
   }
   const state = stateOf(shoot)
-  const reason = state === "deleting" ? "ShootDeleting" : "ShootNotReady"
+  const reason = state === "deleting" ? "Removing" : "ShootNotReady"
   return new Waiting({ reason, message: `The Shoot ${name} is ${state}: ${detailOf(shoot)}` })
 }

@@ -39,9 +39,12 @@ const newWorker = (pool: Pool, owner: Owner.Owner, { zones, bootVolume }: Fleet)
   machineControllerManager: { machineDrainTimeout: "48h0m0s" },
 })
 
-/** Only what we own is changed: sending an older machine image, for one, would replace every node. */
-const resized = (worker: Worker, pool: Pool, fleet: Fleet, mode: "grow" | "exact"): Worker => ({
-  ...withZones(worker, fleet.zones),
+/**
+ * Only the size and the machine are changed. An older image would replace every node, and a new zone would take its
+ * share of the machines away from the zones that hold the volumes.
+ */
+const resized = (worker: Worker, pool: Pool, mode: "grow" | "exact"): Worker => ({
+  ...worker,
   minimum: mode === "grow" ? Math.max(worker.minimum, pool.minimum) : pool.minimum,
   maximum: mode === "grow" ? Math.max(worker.maximum, pool.maximum) : pool.maximum,
   machine: { ...worker.machine, type: pool.machineType },
@@ -59,9 +62,11 @@ export const withPools = (
   const kept = live.flatMap((worker) => {
     if (!isOwnedBy(owner, worker)) return [worker]
     const pool = pools.find(({ name }) => name === worker.name)
-    if (pool) return [resized(worker, pool, fleet, mode)]
+    if (pool) return [resized(worker, pool, mode)]
     return mode === "grow" ? [worker] : []
   })
   const added = pools.filter((pool) => !live.some(({ name }) => name === pool.name))
-  return [...kept, ...added.map((pool) => newWorker(pool, owner, fleet))]
+  // The system pool gets a zone in the same write as its subnets, which the Network's spec may be ahead of.
+  const zones = live.find(({ name }) => name === systemPoolName)?.zones ?? fleet.zones
+  return [...kept, ...added.map((pool) => newWorker(pool, owner, { ...fleet, zones }))]
 }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest"
 import { aws } from "../src/providers/Aws.js"
 import { isReachable, isServing, obstacleOf, stateOf } from "../src/State.js"
-import { withPools } from "../src/Workers.js"
+import { withPools, withZones } from "../src/Workers.js"
 
 const checks = ["APIServerAvailable", "ControlPlaneHealthy", "EveryNodeReady", "SystemComponentsHealthy"]
 
@@ -72,8 +72,10 @@ describe("pools", () => {
   test("what Gardener wrote is kept, and the same zones in another order are no change", () =>
     expect(set([pool], "exact")).toEqual([other, live]))
 
-  test("a new zone goes at the end", () =>
-    expect(set([pool], "exact", ["a", "b", "c"])[1].zones).toEqual(["c", "a", "b"]))
+  test("a new zone goes at the end", () => expect(withZones(live, ["a", "b", "c"]).zones).toEqual(["c", "a", "b"]))
+
+  test("a new zone takes no machine from a pool that holds data", () =>
+    expect(set([pool], "exact", ["a", "b", "c"])).toEqual([other, live]))
 
   test("nothing shrinks or goes while pods may be on it", () => {
     expect(set([{ ...pool, minimum: 1, maximum: 2 }], "grow")).toEqual([other, live])

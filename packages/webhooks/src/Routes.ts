@@ -61,7 +61,7 @@ export const routesOf = <Body, Input, R = never>(
   const mutate = (request: Review.Request) => {
     const object = decode(request.object, request)
     // What does not decode is left for validation, which says why.
-    if (!request.object || Either.isLeft(object)) return Effect.succeed(Review.allowed)
+    if (!request.object || Either.isLeft(object) || isLeaving(request)) return Effect.succeed(Review.allowed)
     const raw = request.object
     return Effect.map(rules.defaults(object.right, before(request)), (defaults) => Review.patched(raw, defaults))
   }
@@ -69,8 +69,15 @@ export const routesOf = <Body, Input, R = never>(
   const validate = (request: Review.Request) => {
     const deleting = request.operation === "DELETE"
     const object = decode(deleting ? request.oldObject : request.object, request)
-    if (Either.isLeft(object)) return Effect.succeed(Review.judged(kind, "", { faults: deleting ? [] : object.left }))
-    const verdict = deleting ? rules.validateDelete?.(object.right) : rules.validate(object.right, before(request))
+    const leaving = isLeaving(request)
+    if (Either.isLeft(object))
+      return Effect.succeed(Review.judged(kind, "", { faults: deleting || leaving ? [] : object.left }))
+    const old = before(request)
+    if (leaving) {
+      const faults = (old && rules.validateLeaving?.(object.right, old)) ?? []
+      return Effect.succeed(Review.judged(kind, object.right.metadata.name, { faults }))
+    }
+    const verdict = deleting ? rules.validateDelete?.(object.right) : rules.validate(object.right, old)
     return Effect.map(verdict ?? Effect.succeed({ faults: [] }), (found) =>
       Review.judged(kind, object.right.metadata.name, found),
     )
@@ -88,9 +95,7 @@ export const routesOf = <Body, Input, R = never>(
     permissions: rules.permissions ?? [],
     answer: (request) =>
       Effect.suspend(() =>
-        operations.includes(request.operation) && !isLeaving(request)
-          ? answer(request)
-          : Effect.succeed(Review.allowed),
+        operations.includes(request.operation) ? answer(request) : Effect.succeed(Review.allowed),
       ).pipe(
         Effect.catchAll((error) =>
           Effect.succeed(Review.refused(500, `could not check the ${kind.kind}: ${messageOf(error)}`)),

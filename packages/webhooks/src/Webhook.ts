@@ -16,6 +16,13 @@ export interface Rulebook<Body, R> {
   readonly defaults: (object: Candidate<Body>, before?: Candidate<Body>) => Effect.Effect<object, unknown, R>
   /** `before` is given on an update. */
   readonly validate: (object: Candidate<Body>, before?: Candidate<Body>) => Effect.Effect<Verdict, unknown, R>
+  /**
+   * An object that is being deleted, and whose spec stays as it is, skips `defaults` and `validate`: nothing may block
+   * the removal of a finalizer. What must hold even then goes here, where no look-up is possible.
+   */
+  readonly validateLeaving?:
+    | ((object: Candidate<Body>, before: Candidate<Body>) => ReadonlyArray<Rules.Fault>)
+    | undefined
   /** Without this, deletions are not sent to the webhook at all. */
   readonly validateDelete?: ((object: Candidate<Body>) => Effect.Effect<Verdict, unknown, R>) | undefined
   /** What the look-ups read. */

@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { common, Name, phaseColumn } from "./Fields.js"
+import { common, instanceId, Name, phaseColumn } from "./Fields.js"
 import { Quantity } from "./Quantity.js"
 import { Version } from "./Version.js"
 
@@ -57,6 +57,12 @@ const Readiness = Schema.Struct({
   wanted: Field.required(Schema.Int, "How many there should be, counting replacements for failed ones."),
 })
 
+const Machine = Schema.Struct({
+  type: Field.required(Schema.String, "The machine type."),
+  cpu: Field.required(Quantity, "The cores that it was chosen for."),
+  memory: Field.required(Quantity, "The memory that it was chosen for."),
+})
+
 export const Cluster = Crd.define({
   ...common,
   kind: "Cluster",
@@ -80,6 +86,11 @@ export const Cluster = Crd.define({
       }),
       "Ready and wanted nodes.",
     ),
+    machines: Field.optional(
+      Schema.Record({ key: Schema.String, value: Machine }),
+      "Each component's machine. It is chosen again only when the component's cpu or memory changes.",
+    ),
+    instanceId,
     endpoints: Field.optional(
       Schema.Struct({
         private: Field.required(

@@ -44,3 +44,8 @@ export const cloudResources = Field.optional(
   Schema.Array(CloudRecord).pipe(Field.listKeys("purpose")),
   "The cloud resources that belong to this object.",
 )
+
+export const instanceId = Field.optional(
+  Schema.String,
+  "The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.",
+)

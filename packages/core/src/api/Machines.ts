@@ -23,3 +23,6 @@ export const usable = (size: Size): { readonly cores: number; readonly bytes: nu
   cores: amount(size.cpu) - 0.6,
   bytes: Math.floor((amount(size.memory) * 0.93 - 1.75 * gibibyte) / mebibyte) * mebibyte,
 })
+
+export const isSameSize = (a: Size, b: Size | undefined): boolean =>
+  b !== undefined && amount(a.cpu) === amount(b.cpu) && amount(a.memory) === amount(b.memory)

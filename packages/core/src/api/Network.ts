@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { cloudResources, common, LabelValue, Name, phaseColumn } from "./Fields.js"
+import { cloudResources, common, instanceId, LabelValue, Name, phaseColumn } from "./Fields.js"
 
 /** A Network's range is cut into this many equal shares, one per zone. */
 export const maxZones = 4
@@ -30,7 +30,7 @@ export const Network = Crd.define({
           "zones can only be added, at the end",
         ),
       ),
-      "The zones to spread over. Default: the region's first three. Zones can be added at the end, but not removed.",
+      "The zones to spread over. Default: the region's first three. One that is added at the end is used by new Clusters. None can be removed.",
     ),
     shootName: Field.optional(
       Field.immutable(ShootName),
@@ -56,6 +56,7 @@ export const Network = Crd.define({
       }),
       "The Kubernetes cluster, from when it first became ready.",
     ),
+    instanceId,
     cloudResources,
   }),
   columns: [

@@ -1,13 +1,13 @@
 import { Effect } from "effect"
 import { annotations, finalizer } from "../api/Names.js"
 import * as Rules from "../api/rules/index.js"
-import type { KubeError } from "../kube/Errors.js"
+import { isConflict, type KubeError, NotLeader } from "../kube/Errors.js"
 import { contains, type MergePatch } from "../kube/Json.js"
 import type { Draft, Stored } from "../kube/Kind.js"
 import type { Kube } from "../kube/Kube.js"
 import type { HasMetadata, StringMap } from "../kube/Meta.js"
 import { Installation } from "../ports/Installation.js"
-import { type Outcome, Stalled } from "../runtime/Outcome.js"
+import { type Outcome, Stalled, Waiting } from "../runtime/Outcome.js"
 import type { HasStatus, Run } from "../runtime/Subject.js"
 
 type Served<A> = (object: A, providerTypes: ReadonlyArray<string>) => Effect.Effect<boolean, KubeError, Kube>
@@ -53,15 +53,19 @@ export const withDefaults = <Body extends HasStatus, Input>(
 export const refuse = (faults: ReadonlyArray<Rules.Fault>): Effect.Effect<void, Stalled> =>
   faults.length === 0 ? Effect.void : new Stalled({ reason: "InvalidSpec", message: Rules.describe(faults) })
 
-/** Lets a deletion go on past a failing step if the object is marked as abandoned, and records what is left. */
+/** Whether a step that fails this way is still getting somewhere. */
+const isUnderWay = (error: Error): boolean =>
+  (error instanceof Waiting && error.reason === "Removing") || isConflict(error) || error instanceof NotLeader
+
+/** If the object is marked as abandoned, lets its deletion go on past a step that is stuck, and records what is left. */
 export const unlessAbandoned = <E extends Error, R>(
   object: HasMetadata,
   run: Pick<Run<HasStatus>, "event">,
   left: string,
   step: Effect.Effect<void, E, R>,
 ): Effect.Effect<void, E, R> =>
-  isAnnotated(object, annotations.abandon)
-    ? Effect.catchAll(step, (error) =>
-        run.event({ type: "Warning", reason: "Abandoned", message: `Left behind ${left}: ${error.message}` }),
-      )
-    : step
+  Effect.catchIf(
+    step,
+    (error) => isAnnotated(object, annotations.abandon) && !isUnderWay(error),
+    (error) => run.event({ type: "Warning", reason: "Abandoned", message: `Left behind ${left}: ${error.message}` }),
+  )

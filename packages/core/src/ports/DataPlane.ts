@@ -34,12 +34,19 @@ export type DataPlaneCall<A> = Effect.Effect<A, Waiting | Stalled | KubeError, K
 export interface DataPlaneDriver {
   /** As in `ProviderType.spec.dataPlane`. */
   readonly name: string
+  /** Fails if the Provider's settings for this data plane can't be used. */
+  readonly verify: (provider: Provider, type: ProviderType) => DataPlaneCall<void>
+  /** Fails if the Network could never get its cluster. It is asked before anything is built. */
+  readonly admit: (site: Site) => DataPlaneCall<void>
   /** Succeeds when the cluster exists in the given cloud network and can be used. */
   readonly ensure: (
     site: Site,
     networkId: string,
   ) => DataPlaneCall<{ readonly name: string; readonly kubernetesVersion: string }>
-  /** Succeeds when a read has shown the cluster, and all that was made for it, gone. */
+  /**
+   * Succeeds when a read has shown the cluster, and all that was made for it, gone. While that is going well, it is
+   * `Waiting` with the reason `Removing`, which the abandon annotation does not cut short.
+   */
   readonly remove: (site: Site) => DataPlaneCall<void>
   /** False only when it is certain that the cluster holds nothing of ours: it never came up, or is gone or going. */
   readonly mayHoldWorkloads: (site: Site) => DataPlaneCall<boolean>

@@ -24,7 +24,10 @@ export type ToEnsure =
   | { readonly _tag: "Lost"; readonly id: string }
 
 export type ToRemove =
-  Doubt | { readonly _tag: "Delete"; readonly ours: ReadonlyArray<Found> } | { readonly _tag: "Gone" }
+  | Doubt
+  | { readonly _tag: "Foreign"; readonly id: string }
+  | { readonly _tag: "Delete"; readonly ours: ReadonlyArray<Found> }
+  | { readonly _tag: "Gone" }
 
 const oursOf = ({ found, claim }: Evidence) =>
   found.filter(({ tag }) => tag === claim.tag).sort((a, b) => (a.id < b.id ? -1 : 1))
@@ -53,5 +56,8 @@ export const toEnsure = (evidence: Evidence): ToEnsure => {
 
 export const toRemove = (evidence: Evidence): ToRemove => {
   const ours = oursOf(evidence)
-  return ours.length > 0 ? { _tag: "Delete", ours } : (doubtOf(evidence) ?? { _tag: "Gone" })
+  if (ours.length > 0) return { _tag: "Delete", ours }
+  // What we made and somebody untagged is neither ours to delete nor gone.
+  const untagged = evidence.found.find(({ id }) => id === evidence.record?.id)
+  return doubtOf(evidence) ?? (untagged ? { _tag: "Foreign", id: untagged.id } : { _tag: "Gone" })
 }

@@ -16,10 +16,13 @@ export interface Owner {
   readonly id: string
 }
 
-export const of = (kind: Resource, { metadata }: HasMetadata): Effect.Effect<Owner, never, Installation> =>
+export const of = (
+  kind: Resource,
+  { metadata, status }: HasMetadata & { readonly status?: { readonly instanceId?: string | undefined } },
+): Effect.Effect<Owner, never, Installation> =>
   Effect.map(Installation, ({ id: installation }) => {
     const { namespace = "", name } = metadata
-    const instanceId = metadata.annotations?.[annotations.instanceId] ?? metadata.uid
+    const instanceId = status?.instanceId ?? metadata.annotations?.[annotations.instanceId] ?? metadata.uid
     const id = digest([installation, kind.kind, namespace, name, instanceId]).slice(0, 32)
     return { installation, kind: kind.kind, namespace, name, instanceId, id }
   })

@@ -91,6 +91,13 @@ const guarded = <A>(change: CloudCall<A>): CloudCall<A> => Effect.zipRight(check
 
 const nowAsText = Effect.map(Clock.currentTimeMillis, (millis) => new Date(millis).toISOString())
 
+const foreign = ({ resource: { noun }, claim }: Step, id: string) =>
+  new Stalled({
+    reason: "ForeignResource",
+    message: `The ${noun} ${id} lacks this object's owner tag, so it is left alone. Remove it, or if it is ours set that tag to ${claim.tag}`,
+    recheck: "2 minutes",
+  })
+
 const create = (step: Step, idOf: IdOf) =>
   Effect.gen(function* () {
     const { resource, ledger, record: before } = step
@@ -116,10 +123,7 @@ const ensureOne = (step: Step, idOf: IdOf): Effect.Effect<string, ProvisionError
       yield* create(step, idOf)
       decision = toEnsure(yield* step.observe())
     }
-    if (decision._tag === "Foreign") {
-      const message = `The ${noun} ${decision.id} does not carry this object's owner tag, so it is left alone. Restore the tag, or remove the ${noun}`
-      return yield* new Stalled({ reason: "ForeignResource", message, recheck: "2 minutes" })
-    }
+    if (decision._tag === "Foreign") return yield* foreign(step, decision.id)
     if (decision._tag === "Lost") {
       const message = `The ${noun} ${decision.id} is gone, with its data. To go on with an empty one, remove "${purpose}" from status.cloudResources`
       return yield* new Stalled({ reason: "DataLost", message, recheck: "2 minutes" })
@@ -160,6 +164,7 @@ const removeOne = (step: Step): Effect.Effect<void, ProvisionError> =>
       }
       decision = toRemove(yield* step.observe())
     }
+    if (decision._tag === "Foreign") return yield* foreign(step, decision.id)
     if (decision._tag === "Gone") return yield* ledger.report(step.with(undefined))
     return yield* new Waiting({
       reason: "CloudSettling",

@@ -79,7 +79,12 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
       return write.pipe(
         Effect.provideService(WriteGuard, series.guard),
         Effect.retry({ while: isTransient, times: 11, schedule: Schedule.jittered(Schedule.spaced("10 seconds")) }),
-        Effect.catchAll((error) => Effect.logDebug(`Dropped the Event ${ref.name}: ${error.message}`)),
+        // A namespace that is being deleted takes no Events, and a warning of what was left must not vanish with it.
+        Effect.catchAll((error) =>
+          (body.type === "Warning" ? Effect.logWarning : Effect.logDebug)(
+            `Dropped the Event ${ref.namespace}/${ref.name} (${body.note}): ${error.message}`,
+          ),
+        ),
       )
     }
 

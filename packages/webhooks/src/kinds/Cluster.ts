@@ -1,7 +1,7 @@
 import { type Cluster, type Kube, Network, Provider, ProviderType, Rbac, Rules } from "@infra/core"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, find, findOffer, keepsSpec } from "./Lookup.js"
+import { checkParent, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
 
 const findHome = ({ metadata, spec }: Rules.Proposed<Cluster>) =>
   Effect.gen(function* () {
@@ -15,7 +15,9 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
   permissions: [Network, Provider, ProviderType].map(Rbac.read),
 
   defaults: (object, before) =>
-    Effect.map(findHome(object), (home) => Rules.cluster.defaults(object, home, before?.spec)),
+    Effect.map(findHome(object), (home) =>
+      withInstanceId(Rules.cluster.defaults(object, home, before?.spec), object, before),
+    ),
 
   validate: Effect.fnUntraced(function* (object, before) {
     const home = yield* findHome(object)
@@ -32,6 +34,7 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
         ...identity,
         ...Rules.cluster.check(object, before?.spec),
         ...checkParent(at, "the Network", network),
+        ...(type ? Rules.cluster.checkFit(object, type, before?.spec) : []),
         ...(network ? checkParent({ ...at, creating: false }, "its Provider, or that one's type,", type) : []),
         ...(network && provider && type
           ? Rules.cluster.checkOffer(object, { network, provider, type }, before?.spec)
@@ -40,6 +43,8 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
       warnings: Rules.cluster.warnings(object),
     }
   }),
+
+  validateLeaving: Rules.cluster.checkIdentity,
 
   validateDelete: (object) => Effect.succeed({ faults: Rules.cluster.checkDeletion(object) }),
 }

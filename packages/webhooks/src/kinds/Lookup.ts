@@ -1,4 +1,15 @@
-import { Json, type Kind, Kube, type KubeError, Provider, ProviderType, type Ref, type Rules } from "@infra/core"
+import {
+  annotations,
+  type DraftMeta,
+  Json,
+  type Kind,
+  Kube,
+  type KubeError,
+  Provider,
+  ProviderType,
+  type Ref,
+  type Rules,
+} from "@infra/core"
 import { Effect } from "effect"
 
 /** A parent from the same `kubectl apply` may not be in the cache yet, so a miss is confirmed by a live read. */
@@ -37,3 +48,14 @@ export const keepsSpec = (
   object: { readonly spec: unknown },
   before: { readonly spec: unknown } | undefined,
 ): boolean => before !== undefined && Json.equals(object.spec, before.spec)
+
+/** `kubectl replace` drops the annotations that its file does not have. */
+export const withInstanceId = (
+  defaults: { readonly metadata?: object },
+  { metadata }: { readonly metadata: DraftMeta },
+  before: { readonly metadata: DraftMeta } | undefined,
+): object => {
+  const key = annotations.instanceId
+  const id = metadata.annotations?.[key] ?? before?.metadata.annotations?.[key]
+  return id ? { ...defaults, metadata: { ...defaults.metadata, annotations: { [key]: id } } } : defaults
+}

@@ -1,7 +1,7 @@
 import { Kube, Namespace, Network, Provider, ProviderType, Rbac, Rules } from "@infra/core"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, find, findOffer, keepsSpec } from "./Lookup.js"
+import { checkParent, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
 
 const checkAdmission = (object: Rules.Proposed<Network>, provider: Provider) =>
   Effect.gen(function* () {
@@ -24,7 +24,11 @@ export const network: Rulebook<Pick<Network, "spec">, Kube> = {
   permissions: [Provider, ProviderType, Network, Namespace].map(Rbac.read),
 
   defaults: (object, before) =>
-    Effect.map(findOffer(object.spec.provider), (offer) => Rules.network.defaults(object, offer, before)),
+    Effect.map(findOffer(object.spec.provider), (offer) =>
+      withInstanceId(Rules.network.defaults(object, offer, before), object, before),
+    ),
+
+  validateLeaving: Rules.network.checkIdentity,
 
   validate: Effect.fnUntraced(function* (object, before) {
     if (before && keepsSpec(object, before)) return { faults: Rules.network.checkIdentity(object, before) }

@@ -1,6 +1,6 @@
 import type { StringMap } from "../../kube/Meta.js"
 import { type Cluster, type Component, components, replicaRules, stateful } from "../Cluster.js"
-import { machineFor, type Size, smallestNode } from "../Machines.js"
+import { isSameSize, machineFor, type Size, smallestNode } from "../Machines.js"
 import { labels } from "../Names.js"
 import type { Network } from "../Network.js"
 import type { ProviderType } from "../ProviderType.js"
@@ -107,14 +107,21 @@ export const checkOffer = (cluster: Proposed<Cluster>, home: Home, before?: Exis
       const settled = storageClass === undefined || storageClass === before?.[component].storageClass
       return settled ? [] : oneOf(`spec.${component}.storageClass`, storageClass, offer.storageClasses)
     }),
-    ...components.flatMap((component) => checkFit(component, spec[component], home.type)),
   ]
 }
 
-const checkFit = (component: Component, { cpu, memory }: Size, type: Proposed<ProviderType>) => {
+/** Each node must fit a machine on offer, unless its size is one that it has a machine for already. */
+export const checkFit = (
+  { spec }: Proposed<Cluster>,
+  type: Proposed<ProviderType>,
+  existing?: { readonly [C in Component]?: Size },
+): ReadonlyArray<Fault> => {
   const machines = type.spec.machineTypes.map((machine) => `${machine.name} (${machine.cpu} cpu, ${machine.memory})`)
-  const fits = machineFor(type, { cpu, memory }) !== undefined
-  return unless(fits, `spec.${component}`, { cpu, memory }, `must fit one of the machines ${machines.join(", ")}`)
+  return components.flatMap((component) => {
+    const { cpu, memory } = spec[component]
+    const fits = isSameSize({ cpu, memory }, existing?.[component]) || machineFor(type, { cpu, memory }) !== undefined
+    return unless(fits, `spec.${component}`, { cpu, memory }, `must fit one of the machines ${machines.join(", ")}`)
+  })
 }
 
 export const checkLabels = (cluster: Proposed<Cluster>, home: Partial<Home>): ReadonlyArray<Fault> =>

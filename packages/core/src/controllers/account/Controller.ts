@@ -21,7 +21,11 @@ export const controller: Controller.Controller<Kube | Installation | Cloud> = Co
         Effect.flatMap(Kube, (kube) =>
           kube.listMetadata(ProviderType, { where: { "spec.cloud": account.spec.cloud } }),
         ),
-        (types) => types.some(({ name }) => providerTypes.includes(name)),
+        // Its types may be deleted before it, and then somebody must still let it go.
+        (types) =>
+          types.length === 0
+            ? account.metadata.deletionTimestamp !== undefined
+            : types.some(({ name }) => providerTypes.includes(name)),
       ),
   }),
   permissions: [Rbac.read(Provider), Rbac.read(ProviderType), Rbac.read(Secret), Rbac.allow(Secret, ["patch"])],

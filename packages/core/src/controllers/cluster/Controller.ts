@@ -5,14 +5,14 @@ import { Provider } from "../../api/Provider.js"
 import { ProviderType } from "../../api/ProviderType.js"
 import * as Rules from "../../api/rules/index.js"
 import { normalize } from "../../api/Version.js"
-import { Secret } from "../../kube/Builtin.js"
+import { Namespace, Secret } from "../../kube/Builtin.js"
 import { Kube } from "../../kube/Kube.js"
 import { Cloud } from "../../ports/Cloud.js"
-import { DataPlane } from "../../ports/DataPlane.js"
+import { DataPlane, type Site } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Owner from "../../ports/Owner.js"
 import * as Controller from "../../runtime/Controller.js"
-import { type Outcome, Waiting } from "../../runtime/Outcome.js"
+import { type Outcome, Stalled, Waiting } from "../../runtime/Outcome.js"
 import * as Rbac from "../../runtime/Rbac.js"
 import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
 import { existingParent, heldParent, notReady } from "../Family.js"
@@ -20,12 +20,19 @@ import { isServed, siteOf } from "../network/Site.js"
 import { TidbCluster } from "./Kinds.js"
 import { metadataOf, namespaceOf, tidbName } from "./Layout.js"
 import { nodesOf, pending } from "./Progress.js"
-import { existingOf, poolsOf } from "./Render.js"
+import { existingOf, machinesOf, poolsOf } from "./Render.js"
 import { ensureCredentials, publishConnection, withdrawConnection } from "./Secrets.js"
 import { ensureNamespace, ensurePrivateEndpoint, ensureTidb, removeWorkload } from "./Workload.js"
 
 const networkOf = ({ metadata, spec }: Cluster) =>
   Effect.flatMap(Kube, (kube) => kube.get(Network, { namespace: metadata.namespace, name: spec.network }))
+
+const unbuilt = (network: Network): Waiting | Stalled => {
+  const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
+  return network.metadata.deletionTimestamp
+    ? new Stalled({ reason: "NetworkDeleting", message })
+    : notReady(Network, network)
+}
 
 const phaseOf = ({ metadata, spec, status }: Cluster, outcome: Outcome["_tag"]): string => {
   if (outcome === "Succeeded") return "Normal"
@@ -42,23 +49,34 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
       Effect.flatMap(networkOf(cluster), (n) => (n ? isServed(n, types) : Effect.succeed(true))),
     phase: phaseOf,
   }),
-  permissions: [Rbac.read(ProviderType), Rbac.read(Provider), Rbac.read(Network), Rbac.write(Secret)],
+  permissions: [
+    Rbac.read(ProviderType),
+    Rbac.read(Provider),
+    Rbac.read(Network),
+    Rbac.read(Namespace),
+    Rbac.write(Secret),
+  ],
 
   apply: Effect.fn("Cluster.apply")(function* (given, run) {
     const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
     const cluster = yield* withDefaults(given, run, Rules.cluster.defaults(given, site))
     yield* refuse(Rules.cluster.check(cluster))
-    if (!site.network.status.dataPlane) return yield* notReady(Network, site.network)
+    if (!site.network.status.dataPlane) return yield* Effect.fail(unbuilt(site.network))
 
     const owner = yield* Owner.of(Cluster, cluster)
     const dataPlane = yield* (yield* DataPlane).of(site.type)
     const plane = yield* dataPlane.connect(site)
     const running = yield* plane.get(TidbCluster, metadataOf(owner, tidbName))
     const existing = running && existingOf(running)
-    yield* refuse([...Rules.cluster.check(cluster, existing), ...Rules.cluster.checkOffer(cluster, site, existing)])
+    yield* refuse([
+      ...Rules.cluster.check(cluster, existing),
+      ...Rules.cluster.checkOffer(cluster, site, existing),
+      ...Rules.cluster.checkFit(cluster, site.type, cluster.status.machines),
+    ])
 
-    const pools = poolsOf(cluster, owner, site.type)
-    yield* run.save({ dataPlaneNamespace: namespaceOf(owner) })
+    const machines = machinesOf(cluster, site.type)
+    const pools = poolsOf(cluster, owner, machines)
+    yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner), machines })
     yield* ensureNamespace(cluster, owner, plane)
     yield* dataPlane.setPools(site, owner, pools, "grow")
     const credentials = yield* ensureCredentials(cluster, owner, plane, running)
@@ -81,21 +99,24 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
   cleanup: Effect.fn("Cluster.cleanup")(function* (cluster, run) {
     yield* refuse(Rules.cluster.checkDeletion(cluster))
     const owner = yield* Owner.of(Cluster, cluster)
-    const left = `the namespace ${namespaceOf(owner)} in the data plane, with its volumes and worker pools`
-    yield* unlessAbandoned(cluster, run, left, removeFromDataPlane(cluster, owner))
+    // The namespace is on record before anything is made, unless the status was lost in a restore.
+    const started = cluster.status.dataPlaneNamespace !== undefined || owner.instanceId !== cluster.metadata.uid
+    const network = started ? yield* networkOf(cluster) : undefined
+    if (network) yield* leaveDataPlane(cluster, owner, yield* siteOf(network, existingParent), run)
     yield* withdrawConnection(cluster, owner)
   }),
 })
 
-const removeFromDataPlane = (cluster: Cluster, owner: Owner.Owner) =>
+const leaveDataPlane = (cluster: Cluster, owner: Owner.Owner, site: Site, run: Controller.PlainRun) =>
   Effect.gen(function* () {
-    // The namespace is on record before anything is made, unless the status was lost in a restore.
-    if (!cluster.status.dataPlaneNamespace && owner.instanceId === cluster.metadata.uid) return
-    const network = yield* networkOf(cluster)
-    if (!network) return
-    const site = yield* siteOf(network, existingParent)
+    const namespace = namespaceOf(owner)
     const dataPlane = yield* (yield* DataPlane).of(site.type)
-    if (!(yield* dataPlane.mayHoldWorkloads(site))) return
-    yield* removeWorkload(owner, yield* dataPlane.connect(site))
-    yield* dataPlane.setPools(site, owner, [], "exact")
+    const workload = Effect.gen(function* () {
+      if (yield* dataPlane.mayHoldWorkloads(site)) return yield* removeWorkload(owner, yield* dataPlane.connect(site))
+      if (!cluster.status.dataPlaneNamespace) return
+      const message = `The data plane went first, so the volumes that were claimed from its namespace ${namespace} may be left in the cloud`
+      yield* run.event({ type: "Warning", reason: "VolumesRetained", message })
+    })
+    yield* unlessAbandoned(cluster, run, `the namespace ${namespace} in the data plane, with its volumes`, workload)
+    yield* unlessAbandoned(cluster, run, "its worker pools", dataPlane.setPools(site, owner, [], "exact"))
   })

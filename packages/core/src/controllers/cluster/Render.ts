@@ -1,5 +1,5 @@
 import { type Cluster, type Component, components } from "../../api/Cluster.js"
-import { machineFor, usable } from "../../api/Machines.js"
+import { isSameSize, machineFor, usable } from "../../api/Machines.js"
 import type { ProviderType } from "../../api/ProviderType.js"
 import { amount, formatBytes, formatCores } from "../../api/Quantity.js"
 import type { Existing } from "../../api/rules/ClusterRules.js"
@@ -25,15 +25,29 @@ const configs: Record<Component, string> = {
   tidb: "",
 }
 
-export const poolsOf = ({ spec }: Cluster, owner: Owner, type: ProviderType): ReadonlyArray<Pool> =>
+type Machines = NonNullable<Cluster["status"]["machines"]>
+
+/** A new machine type replaces every node, so an edit of the ProviderType alone must never cause one. */
+export const machinesOf = ({ spec, status }: Cluster, type: ProviderType): Machines =>
+  Object.fromEntries(
+    components.flatMap((component) => {
+      const { cpu, memory } = spec[component]
+      const current = status.machines?.[component]
+      if (current && isSameSize({ cpu, memory }, current)) return [[component, current]]
+      const machine = machineFor(type, { cpu, memory })
+      return machine ? [[component, { type: machine.name, cpu, memory }]] : []
+    }),
+  )
+
+export const poolsOf = ({ spec }: Cluster, owner: Owner, machines: Machines): ReadonlyArray<Pool> =>
   components.flatMap((component) => {
-    const machine = machineFor(type, spec[component])
+    const machine = machines[component]
     if (!machine) return []
     const name = poolNameOf(owner, component)
     const { replicas } = spec[component]
     return {
       name,
-      machineType: machine.name,
+      machineType: machine.type,
       minimum: replicas,
       maximum: replicas + maxFailovers,
       labels: { [poolKey]: name },

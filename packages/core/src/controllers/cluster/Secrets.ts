@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto"
 import { Effect, Redacted } from "effect"
 import { Cluster } from "../../api/Cluster.js"
-import { Secret, secretData, secretValue } from "../../kube/Builtin.js"
+import { Namespace, Secret, secretData, secretValue } from "../../kube/Builtin.js"
 import type { KubeError } from "../../kube/Errors.js"
 import { contains } from "../../kube/Json.js"
 import { controllerReference } from "../../kube/Kind.js"
@@ -119,6 +119,11 @@ export const publishConnection = (
     if (existing && !owns(owner, existing)) {
       const message = `The Secret ${ref.name} exists and is not this Cluster's; delete or rename it`
       return yield* new Stalled({ reason: "ForeignSecret", message })
+    }
+    if (!existing && (yield* kube.get(Namespace, { name: ref.namespace ?? "" }))?.metadata.deletionTimestamp) {
+      const message =
+        "The namespace is being deleted, and took the connection Secret with it. If spec.deletionProtection holds this Cluster, lift it or move the data"
+      return yield* new Stalled({ reason: "NamespaceDeleting", message })
     }
     // Applying would take over a Secret that somebody made a moment ago; creating fails instead.
     if (!existing) yield* kube.create(OwnSecret, draft)

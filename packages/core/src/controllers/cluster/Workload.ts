@@ -58,7 +58,7 @@ export const ensurePrivateEndpoint = (
 
 const going = (what: string, seenInCache: boolean) =>
   new Waiting({
-    reason: "RemovingWorkload",
+    reason: "Removing",
     message: `Waiting for ${what} to go`,
     // What the cache has not seen may come and go without waking us.
     recheck: seenInCache ? undefined : "2 seconds",

@@ -30,20 +30,14 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const account = yield* heldParent(site.provider, Account, site.provider.spec.account)
     yield* refuse([...Rules.network.check(network), ...Rules.provider.checkAccount(site.type, account)])
     if (!network.status.cloudResources) yield* admit(site)
-
-    const cloud = yield* Cloud
-    const dataPlane = yield* (yield* DataPlane).of(site.type)
-    const blueprints = yield* openAccount(account)
-    const vpc = yield* cloud.ensure(site.owner, blueprints.network(network.spec), run)
-    yield* run.report({ networkId: vpc.id })
-    const backupStore = yield* cloud.ensure(site.owner, blueprints.backupStore(network.spec), run)
-    yield* run.save({ backupStore })
-    return { dataPlane: yield* dataPlane.ensure(site, vpc.id) }
+    yield* build(site, account, run)
   }),
 
   cleanup: Effect.fn("Network.cleanup")(function* (network, run) {
     const { name, namespace } = network.metadata
-    yield* awaitUnused(Cluster, { namespace, where: { "spec.network": name } })
+    yield* awaitUnused(Cluster, { namespace, where: { "spec.network": name } }).pipe(
+      Effect.tapErrorTag("Waiting", () => keepUp(network, run)),
+    )
     if (yield* hasNothingOutside(network)) return
 
     const site = yield* siteOf(network, existingParent)
@@ -57,9 +51,33 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
   }),
 })
 
-/** The rules for a Network that has built nothing yet. */
-const admit = ({ network, provider, type }: Site) =>
+type Run = Omit<Controller.Run<Pick<Network, "status">>, "amend">
+
+const build = (site: Site, account: Account, run: Run) =>
   Effect.gen(function* () {
+    const { owner, network } = site
+    const cloud = yield* Cloud
+    const dataPlane = yield* (yield* DataPlane).of(site.type)
+    const blueprints = yield* openAccount(account)
+    yield* run.report({ instanceId: owner.instanceId })
+    const vpc = yield* cloud.ensure(owner, blueprints.network(network.spec), run)
+    yield* run.report({ networkId: vpc.id })
+    yield* run.save({ backupStore: yield* cloud.ensure(owner, blueprints.backupStore(network.spec), run) })
+    yield* run.report({ dataPlane: yield* dataPlane.ensure(site, vpc.id) })
+  })
+
+/** Clusters can hold a deleted Network for months, and need its repairs and its credentials meanwhile. */
+const keepUp = (network: Network, run: Run) =>
+  Effect.gen(function* () {
+    if (!network.status.dataPlane) return
+    const site = yield* siteOf(network, existingParent)
+    yield* build(site, yield* existingParent(site.provider, Account, site.provider.spec.account), run)
+  }).pipe(Effect.catchTag("Waiting", ({ recheck }) => (recheck === undefined ? Effect.void : run.recheck(recheck))))
+
+/** The rules for a Network that has built nothing yet. */
+const admit = (site: Site) =>
+  Effect.gen(function* () {
+    const { network, provider, type } = site
     const kube = yield* Kube
     const namespace = yield* kube.get(Namespace, { name: network.metadata.namespace ?? "" })
     const all = yield* kube.list(Network, { where: { "spec.shootName": network.spec.shootName } })
@@ -69,6 +87,7 @@ const admit = ({ network, provider, type }: Site) =>
       ...Rules.network.checkPlace(network, type),
       ...Rules.network.checkAdmission(network, { provider, namespaceLabels: namespace?.metadata.labels, namesakes }),
     ])
+    yield* (yield* (yield* DataPlane).of(type)).admit(site)
   })
 
 /**

@@ -4,6 +4,7 @@ import { Network } from "../../api/Network.js"
 import { Provider } from "../../api/Provider.js"
 import { ProviderType } from "../../api/ProviderType.js"
 import * as Rules from "../../api/rules/index.js"
+import { Secret } from "../../kube/Builtin.js"
 import type { Kube } from "../../kube/Kube.js"
 import { DataPlane } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
@@ -16,7 +17,7 @@ import { awaitUnused, heldParent, notReady } from "../Family.js"
 /** A Provider is Ready when its type and its Account fit together and can be used. */
 export const controller: Controller.Controller<Kube | Installation | DataPlane> = Controller.make(Provider, {
   ...conventions<Provider>({ served: (provider, names) => Effect.succeed(names.includes(provider.spec.type)) }),
-  permissions: [Rbac.read(Account), Rbac.read(ProviderType), Rbac.read(Network)],
+  permissions: [Rbac.read(Account), Rbac.read(ProviderType), Rbac.read(Network), Rbac.read(Secret)],
 
   apply: Effect.fn("Provider.apply")(function* (given, run) {
     const provider = yield* withDefaults(given, run, Rules.provider.defaults(given))
@@ -27,7 +28,7 @@ export const controller: Controller.Controller<Kube | Installation | DataPlane> 
       ...Rules.provider.checkAgainst(provider, type),
       ...Rules.provider.checkAccount(type, account),
     ])
-    yield* (yield* DataPlane).of(type)
+    yield* (yield* (yield* DataPlane).of(type)).verify(provider, type)
     if (!isReady(account)) yield* notReady(Account, account)
   }),
 

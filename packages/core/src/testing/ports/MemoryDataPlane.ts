@@ -69,8 +69,10 @@ export const clusterOfNetwork = (network: {
     clientOf(simulation, clusterOf(`${network.namespace ?? "default"}.${network.name}`)),
   )
 
-const notReady = (site: Site, recheck?: "5 seconds") =>
-  new Waiting({ reason: "DataPlaneNotReady", message: `Waiting for the data plane ${nameOf(site)}`, recheck })
+const notReady = (site: Site) =>
+  new Waiting({ reason: "DataPlaneNotReady", message: `Waiting for the data plane ${nameOf(site)}` })
+
+const removing = new Waiting({ reason: "Removing", message: "Waiting for the data plane to go", recheck: "5 seconds" })
 
 /** A stand-in for any data plane. It takes twenty seconds to come or go, and runs a stand-in for TiDB Operator. */
 export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, World | Scope.Scope> =>
@@ -87,6 +89,8 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
 
     return {
       name,
+      verify: () => Effect.void,
+      admit: () => Effect.void,
       ensure: Effect.fnUntraced(function* (site, networkId) {
         const draft = {
           metadata: { ...refOf(site), finalizers: ["testing.cloud.pingcap.com/nodes"] },
@@ -97,7 +101,7 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
       }),
       remove: Effect.fnUntraced(function* (site) {
         const plane = yield* planes.live.get(Plane, refOf(site))
-        if (plane) yield* Effect.zipRight(planes.delete(Plane, plane), notReady(site, "5 seconds"))
+        if (plane) yield* Effect.zipRight(planes.delete(Plane, plane), removing)
       }),
       mayHoldWorkloads: (site) => Effect.map(planes.live.get(Plane, refOf(site)), usable),
       connect: (site) =>
