@@ -15,7 +15,17 @@ const siblings = {
 }
 
 /** A layer of core may import itself and those of a lower rank. */
-const ranks = { kube: 0, runtime: 1, api: 2, ports: 3, controllers: 4, layers: 4, testing: 5, "index.ts": 5 }
+const ranks = {
+  kube: 0,
+  runtime: 1,
+  api: 2,
+  ports: 3,
+  controllers: 4,
+  layers: 4,
+  testing: 5,
+  "index.ts": 5,
+  "internal.ts": 5,
+}
 
 const cloudSdk = /^@(aws-sdk|google-cloud)\//
 const cloudName = /["'`](aws|gcp|azure|alicloud)["'`]/

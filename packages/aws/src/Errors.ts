@@ -1,4 +1,5 @@
-import { CloudError, messageOf } from "@infra/core"
+import { CloudError } from "@infra/core"
+import { messageOf } from "@infra/core/internal"
 import { Option, Schema } from "effect"
 
 const decodeFailure = Schema.decodeUnknownOption(

@@ -1,14 +1,11 @@
 /** TiDB as a service: the kinds, their rules and controllers, and the ports that those need. */
 
 export { Account } from "./api/Account.js"
-export * as Cidr from "./api/Cidr.js"
 export { Cluster } from "./api/Cluster.js"
-export { machineFor } from "./api/Machines.js"
 export { annotations, labels } from "./api/Names.js"
 export { Network } from "./api/Network.js"
 export { Provider } from "./api/Provider.js"
 export { ProviderType } from "./api/ProviderType.js"
-export * as Rules from "./api/rules/index.js"
 export * as Controllers from "./controllers/index.js"
 export * from "./kube/index.js"
 export { Cloud, type CloudAccess, type CloudAccount, type CloudDriver } from "./ports/Cloud.js"

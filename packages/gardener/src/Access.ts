@@ -1,4 +1,5 @@
-import { Connection, Kube, type KubeClient, Kubeconfig, messageOf, Unreachable } from "@infra/core"
+import { Connection, Kube, type KubeClient, Kubeconfig, Unreachable } from "@infra/core"
+import { messageOf } from "@infra/core/internal"
 import { Effect, Schema, type Scope } from "effect"
 import type { Garden } from "./Garden.js"
 import { Shoot } from "./Kinds.js"

@@ -1,4 +1,5 @@
-import { Json, type Kind, machineFor, Owner, type Provider, type Ref, type Site, Stalled } from "@infra/core"
+import { Json, type Kind, Owner, type Provider, type Ref, type Site, Stalled } from "@infra/core"
+import { machineFor } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Shoot } from "./Kinds.js"
 import { providers } from "./providers/index.js"

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import * as path from "node:path"
-import { messageOf } from "@infra/core"
+import { messageOf } from "@infra/core/internal"
 import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
 import * as Yaml from "yaml"
 import { StartupError } from "./StartupError.js"

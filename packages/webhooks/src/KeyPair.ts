@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises"
 import * as path from "node:path"
 import { createSecureContext } from "node:tls"
-import { messageOf } from "@infra/core"
+import { messageOf } from "@infra/core/internal"
 import { Data, Effect } from "effect"
 
 export class CertificateError extends Data.TaggedError("CertificateError")<{ readonly message: string }> {}
@@ -26,9 +26,13 @@ export const read = (directory: string): Effect.Effect<KeyPair, CertificateError
   })
 
 /** Calls `use` with each new pair, for ever. One that is unreadable, or only half replaced, leaves the last in service. */
-export const follow = (directory: string, first: KeyPair, use: (pair: KeyPair) => void): Effect.Effect<never> => {
+export const follow = (
+  reread: Effect.Effect<KeyPair, CertificateError>,
+  first: KeyPair,
+  use: (pair: KeyPair) => void,
+): Effect.Effect<never> => {
   let current = first
-  return read(directory).pipe(
+  return reread.pipe(
     Effect.tap((pair) => {
       if (pair.cert === current.cert && pair.key === current.key) return Effect.void
       current = pair

@@ -1,4 +1,5 @@
-import { Json, type Kind, Rules } from "@infra/core"
+import { Json, type Kind } from "@infra/core"
+import { Rules } from "@infra/core/internal"
 import { Schema } from "effect"
 import jsonPatch from "fast-json-patch"
 import type { Verdict } from "./Webhook.js"

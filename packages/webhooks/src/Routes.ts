@@ -1,4 +1,5 @@
-import { DraftMeta, Json, type Kind, messageOf, type Rbac, type Rules } from "@infra/core"
+import { Json, type Kind, type Rbac } from "@infra/core"
+import { DraftMeta, messageOf, type Rules } from "@infra/core/internal"
 import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
 import * as Review from "./Review.js"
 import type { Candidate, Rulebook } from "./Webhook.js"
@@ -9,7 +10,7 @@ export interface Route<R> {
   readonly resource: Kind.Resource
   readonly operations: ReadonlyArray<Review.Request["operation"]>
   readonly permissions: ReadonlyArray<Rbac.Permission>
-  /** Never fails: what goes wrong inside is a refusal with code 500. */
+  /** A look-up that fails gives a refusal with code 500. */
   readonly answer: (request: Review.Request) => Effect.Effect<Review.Response, never, R>
 }
 
@@ -99,12 +100,6 @@ export const routesOf = <Body, Input, R = never>(
       ).pipe(
         Effect.catchAll((error) =>
           Effect.succeed(Review.refused(500, `could not check the ${kind.kind}: ${messageOf(error)}`)),
-        ),
-        Effect.catchAllCause((cause) =>
-          Effect.as(
-            Effect.logError("A webhook hit a bug", cause),
-            Review.refused(500, "the webhook hit a bug; see its log"),
-          ),
         ),
       ),
   })

@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http"
 import { createServer } from "node:https"
 import { Listener } from "@infra/core"
-import { Effect, Either, FiberSet, Schema, type Scope } from "effect"
+import { Cause, Effect, Either, Exit, FiberSet, Schema, type Scope } from "effect"
+import * as Instruments from "./Instruments.js"
 import * as KeyPair from "./KeyPair.js"
 import * as Review from "./Review.js"
 import type { Route } from "./Routes.js"
@@ -36,7 +37,7 @@ const bodyOf = (request: IncomingMessage) =>
     request.once("error", () => resume(Effect.fail(Review.refused(400, "the request was cut short"))))
   })
 
-const review = <R>(route: Route<R>, request: IncomingMessage) =>
+const review = <R>(route: Route<R>, request: IncomingMessage, instruments: Instruments.Instruments) =>
   Effect.gen(function* () {
     if (request.headers["content-type"]?.split(";")[0] !== "application/json") {
       return yield* Effect.fail(Review.refused(400, "the Content-Type must be application/json"))
@@ -47,17 +48,29 @@ const review = <R>(route: Route<R>, request: IncomingMessage) =>
         Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
       )
     }
-    return Review.envelope(decoded.right.request.uid, yield* route.answer(decoded.right.request))
+    const answer = Effect.catchAllDefect(route.answer(decoded.right.request), (defect) => {
+      instruments.panic()
+      const logged = Effect.logError("A webhook hit a bug", Cause.die(defect))
+      return Effect.as(logged, Review.refused(500, "the webhook hit a bug; see its log"))
+    })
+    return Review.envelope(decoded.right.request.uid, yield* answer)
   }).pipe(
     Effect.catchAllDefect(() => Effect.fail(Review.refused(400, "the request cannot be read"))),
     Effect.catchAll((refusal) => Effect.succeed(Review.envelope("", refusal))),
   )
 
-const handle = <R>(route: Route<R> | undefined, request: IncomingMessage, response: ServerResponse) => {
+const handle = <R>(
+  route: Route<R> | undefined,
+  request: IncomingMessage,
+  response: ServerResponse,
+  instruments: Instruments.Instruments,
+) => {
   if (!route) return Effect.sync(() => response.writeHead(404).end("no such webhook\n"))
+  const answered = instruments.begin(route.path)
+  response.once("close", () => answered(response.statusCode))
   if (request.method !== "POST") return Effect.sync(() => response.writeHead(405, { allow: "POST" }).end())
   // A refusal is a 200 too: any other status reads as the webhook being broken.
-  return Effect.map(review(route, request), (answer) =>
+  return Effect.map(review(route, request, instruments), (answer) =>
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer)),
   )
 }
@@ -69,13 +82,17 @@ export const serve = <R>(
 ): Effect.Effect<number, KeyPair.CertificateError | Listener.ListenError, R | Scope.Scope> =>
   Effect.gen(function* () {
     const byPath = new Map(routes.map((route) => [route.path, route]))
-    const pair = yield* KeyPair.read(certDir)
+    const instruments = yield* Instruments.make([...byPath.keys()])
+    const readPair = Effect.onExit(KeyPair.read(certDir), (exit) =>
+      Effect.sync(() => instruments.certificateRead(Exit.isSuccess(exit))),
+    )
+    const pair = yield* readPair
     const fork = yield* FiberSet.makeRuntime<R>()
     const server = createServer({ ...pair, ...timeouts, keepAliveTimeout: 120_000 }, (request, response) => {
       // The API server appends its timeout as a query.
       const [path = ""] = (request.url ?? "").split("?")
-      fork(handle(byPath.get(path), request, response))
+      fork(handle(byPath.get(path), request, response, instruments))
     })
-    yield* Effect.forkScoped(KeyPair.follow(certDir, pair, (next) => server.setSecureContext(next)))
+    yield* Effect.forkScoped(KeyPair.follow(readPair, pair, (next) => server.setSecureContext(next)))
     return yield* Listener.listen(server, address)
   })

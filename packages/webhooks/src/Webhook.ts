@@ -1,9 +1,18 @@
-import type { Kind, Rbac, Rules } from "@infra/core"
+import type { Kind, Rbac } from "@infra/core"
 import type { Effect } from "effect"
+
+/** One thing that is wrong with an object. */
+export interface Fault {
+  /** Such as `spec.replicas`. */
+  readonly field: string
+  readonly value: unknown
+  /** What is allowed instead. */
+  readonly problem: string
+}
 
 export interface Verdict {
   /** With any fault, the request is refused. */
-  readonly faults: ReadonlyArray<Rules.Fault>
+  readonly faults: ReadonlyArray<Fault>
   readonly warnings?: ReadonlyArray<string> | undefined
 }
 
@@ -20,9 +29,7 @@ export interface Rulebook<Body, R> {
    * An object that is being deleted, and whose spec stays as it is, skips `defaults` and `validate`: nothing may block
    * the removal of a finalizer. What must hold even then goes here, where no look-up is possible.
    */
-  readonly validateLeaving?:
-    | ((object: Candidate<Body>, before: Candidate<Body>) => ReadonlyArray<Rules.Fault>)
-    | undefined
+  readonly validateLeaving?: ((object: Candidate<Body>, before: Candidate<Body>) => ReadonlyArray<Fault>) | undefined
   /** Without this, deletions are not sent to the webhook at all. */
   readonly validateDelete?: ((object: Candidate<Body>) => Effect.Effect<Verdict, unknown, R>) | undefined
   /** What the look-ups read. */

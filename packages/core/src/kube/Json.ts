@@ -11,7 +11,7 @@ const defined = (object: JsonObject): Array<[string, unknown]> =>
   Object.entries(object).filter(([, value]) => value !== undefined)
 
 /** JSON with sorted keys, so that equal values give equal text. */
-export const canonical = (value: unknown): string =>
+const canonical = (value: unknown): string =>
   JSON.stringify(value, (_, inner: unknown) =>
     Predicate.isRecord(inner) ? Object.fromEntries(defined(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
   )
@@ -50,10 +50,4 @@ export const diff = (from: unknown, to: unknown): unknown => {
   if (!Predicate.isRecord(from) || !Predicate.isRecord(to)) return to ?? null
   const keys = new Set([...Object.keys(from), ...Object.keys(to)])
   return Object.fromEntries(defined(Object.fromEntries([...keys].map((key) => [key, diff(from[key], to[key])]))))
-}
-
-/** The fields that a value has, without what they hold. */
-export const shapeOf = (value: unknown): unknown => {
-  if (Array.isArray(value)) return value.map(shapeOf)
-  return Predicate.isRecord(value) ? Object.fromEntries(defined(value).map(([key, item]) => [key, shapeOf(item)])) : 0
 }

@@ -5,7 +5,8 @@ import type { Connection } from "./Connection.js"
 import * as Entry from "./Entry.js"
 import { isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
 import * as HttpApi from "./HttpApi.js"
-import { contains, digest, type MergePatch, merge, shapeOf } from "./Json.js"
+import * as Intent from "./Intent.js"
+import { type MergePatch, merge } from "./Json.js"
 import { apiVersionOf, type Draft, type Kind, type Resource, type Stored } from "./Kind.js"
 import * as Kubeconfig from "./Kubeconfig.js"
 import { type HasMetadata, hasLabels, keyOf, type ObjectMeta, type Ref } from "./Meta.js"
@@ -103,8 +104,6 @@ export class Kube extends Context.Tag("@infra/core/Kube")<Kube, KubeClient>() {
   }
 }
 
-const intentAnnotation = "cloud.pingcap.com/applied"
-
 const whole = <Body>(entry: Entry.Entry<Body>): Result<Stored<Body>> =>
   Entry.faultOf(entry) ?? Effect.succeed(entry as Stored<Body>)
 
@@ -189,16 +188,15 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
       write(kind, draft.metadata, true, api.create(kind, draft.metadata, manifestOf(kind, draft))),
     apply: (kind, draft, { drift = "repair" } = {}) =>
       Effect.gen(function* () {
-        // Comparing values can't notice a field that we stopped sending, so the set of fields is recorded.
-        // Values stay out of that digest where they can: they may be secrets.
-        const intent = digest(drift === "repair" ? shapeOf(draft) : draft).slice(0, 16)
         const current = yield* Effect.catchTag(cached.get(kind, draft.metadata), "Malformed", () =>
           Effect.succeed(undefined),
         )
-        const same = current?.metadata.annotations?.[intentAnnotation] === intent
-        if (current && same && (drift === "ignore" || contains(current, draft))) return current
+        if (current && Intent.isMet(current, draft, drift)) return current
         // With the uid, an object that was deleted or replaced since it was read is a conflict, and is not brought back.
-        const metadata = { uid: current?.metadata.uid, annotations: { [intentAnnotation]: intent } }
+        const metadata = {
+          uid: current?.metadata.uid,
+          annotations: { [Intent.annotation]: Intent.digestOf(draft, drift) },
+        }
         const body = manifestOf(kind, merge(draft, { metadata }) ?? {})
         return yield* write(kind, draft.metadata, false, api.patch(kind, draft.metadata, { type: "apply", body }))
       }),

@@ -10,7 +10,6 @@ export {
   KubeconfigError,
   type KubeError,
   Malformed,
-  messageOf,
   NotLeader,
   Unreachable,
 } from "./Errors.js"
@@ -18,6 +17,6 @@ export * as Json from "./Json.js"
 export * as Kind from "./Kind.js"
 export { Kube, type KubeClient, type Options as KubeOptions, type Reads } from "./Kube.js"
 export * as Kubeconfig from "./Kubeconfig.js"
-export { DraftMeta, type HasMetadata, keyOf, type ObjectMeta, type Ref, StringMap } from "./Meta.js"
+export { type DraftMeta, type HasMetadata, keyOf, type ObjectMeta, type Ref, StringMap } from "./Meta.js"
 export * as Remotes from "./Remotes.js"
 export type { WatchState } from "./Telemetry.js"

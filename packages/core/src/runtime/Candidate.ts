@@ -1,7 +1,7 @@
 import { type Clock, Effect } from "effect"
 import type { Api, WriteError } from "../kube/Api.js"
 import { isConflict, Unreachable } from "../kube/Errors.js"
-import { canonical } from "../kube/Json.js"
+import { equals } from "../kube/Json.js"
 import type { Ref } from "../kube/Meta.js"
 import * as Lease from "./Lease.js"
 
@@ -82,7 +82,7 @@ export class Candidate {
   }
 
   private see(record: Lease.Record | undefined): void {
-    if (canonical(record?.spec) !== canonical(this.record?.spec)) this.changedAt = this.now()
+    if (!equals(record?.spec, this.record?.spec)) this.changedAt = this.now()
     this.record = record
   }
 

@@ -2,8 +2,10 @@ import { Schema } from "effect"
 import type { JsonObject } from "../kube/Json.js"
 import * as Kind from "../kube/Kind.js"
 import * as Field from "./Field.js"
-import { structural } from "./OpenApi.js"
+import { refuse, structural } from "./OpenApi.js"
 import * as Status from "./Status.js"
+
+export { InexpressibleSchema } from "./OpenApi.js"
 
 export interface Column {
   readonly name: string
@@ -47,6 +49,11 @@ export const define = <Spec, SpecInput, Own extends object = object, OwnInput ex
   { readonly spec: SpecInput; readonly status?: (Partial<Status.Status> & OwnInput) | undefined }
 > => {
   const { apiVersion, kind, plural, scope, spec, status: own, ...presentation } = options
+  for (const [name, field] of Object.entries(own?.fields ?? {})) {
+    if (!Schema.is(Schema.encodedSchema(Schema.Struct({ [name]: field })))({})) {
+      refuse(`${kind}.status.${name}`, "a required status field, since a new object has none; use Field.optional")
+    }
+  }
   // Without this default, tools would take an object that has no status yet for a finished one.
   const status = Field.withDefault(
     Schema.make<Status.Status & Own, Partial<Status.Status>>(Schema.Struct({ ...Status.fields, ...own?.fields }).ast),

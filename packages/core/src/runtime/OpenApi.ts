@@ -1,6 +1,6 @@
-import { SchemaAST as AST, Data, Option, Predicate } from "effect"
+import { SchemaAST as AST, Data, Option, Predicate, Schema } from "effect"
 import type { JsonObject } from "../kube/Json.js"
-import { type Extension, extensionOf } from "./Field.js"
+import { type Extension, extensionOf } from "./Extension.js"
 
 /** A schema says something that a CustomResourceDefinition cannot. */
 export class InexpressibleSchema extends Data.TaggedError("InexpressibleSchema")<{
@@ -8,12 +8,32 @@ export class InexpressibleSchema extends Data.TaggedError("InexpressibleSchema")
   readonly message: string
 }> {}
 
-const refuse = (field: string, problem: string): never => {
+export const refuse = (field: string, problem: string): never => {
   throw new InexpressibleSchema({ field, message: `${field}: a CRD cannot express ${problem}` })
 }
 
 /** The structural OpenAPI schema for `ast`. `field` is its place, for errors. */
-export const structural = (ast: AST.AST, field: string): JsonObject => withExtension(shapeOf(ast, field), ast)
+export const structural = (ast: AST.AST, field: string): JsonObject =>
+  checkListType(withExtension(shapeOf(ast, field), ast), field)
+
+const recordOf = (value: unknown): JsonObject => (Predicate.isRecord(value) ? value : {})
+
+const isScalar = (shape: JsonObject): boolean => shape.type !== "object" && shape.type !== "array"
+
+/** The API server would refuse these too, but only when the CRD is applied. */
+const checkListType = (shape: JsonObject, field: string): JsonObject => {
+  const { "x-kubernetes-list-type": type, "x-kubernetes-list-map-keys": keys = [] }: Extension = shape
+  const items = recordOf(shape.items)
+  if (type && shape.type !== "array") refuse(field, "list keys, or a set, on what is not a list")
+  if (type === "set" && !isScalar(items)) refuse(field, "a set of objects or lists; give it Field.listKeys")
+  for (const key of keys) {
+    const property = recordOf(recordOf(items.properties)[key])
+    const always = "default" in property || (Array.isArray(items.required) && items.required.includes(key))
+    if (!always || !isScalar(property))
+      refuse(field, `the list key ${key}, unless it is a required or defaulted scalar`)
+  }
+  return shape
+}
 
 const withExtension = (shape: JsonObject, ast: AST.Annotated): JsonObject => {
   const validations = "x-kubernetes-validations"
@@ -82,6 +102,9 @@ const constraintsOf = (ast: AST.Refinement, field: string): JsonObject => {
     if (extensionOf(ast)["x-kubernetes-validations"]) return {}
     return refuse(field, "a filter that is only code; add Field.rule with the same test, or check it in a webhook")
   }
+  const pattern = recordOf(ast.annotations[Schema.PatternSchemaId]).regex
+  // The server would get the pattern without them, and so judge differently from the decoder.
+  if (pattern instanceof RegExp && /[ims]/.test(pattern.flags)) return refuse(field, "a pattern with flags")
   return Object.fromEntries(
     Object.entries(annotation).flatMap(([keyword, value]): Array<[string, unknown]> => {
       // OpenAPI 3.0 spells an exclusive bound as a bound and a flag.

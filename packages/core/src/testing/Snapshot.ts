@@ -1,5 +1,4 @@
 import { Predicate } from "effect"
-import { canonical } from "../kube/Json.js"
 import { keyOf } from "../kube/Meta.js"
 import type { Simulation } from "./Simulation.js"
 
@@ -13,7 +12,7 @@ const uid = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g
 
 const entriesOf = (value: unknown): ReadonlyArray<readonly [unknown, unknown]> | undefined => {
   if (value instanceof Map) return [...value]
-  if (value instanceof Set) return [...value].map((item) => [canonical(item), true])
+  if (value instanceof Set) return [...value].map((item) => [JSON.stringify(item), true])
   return Array.isArray(value) || Predicate.isRecord(value) ? Object.entries(value) : undefined
 }
 

@@ -1,4 +1,4 @@
-import { Cidr } from "@infra/core"
+import { Cidr } from "@infra/core/internal"
 import { Option, Schema } from "effect"
 import type { Placement, ShootProvider } from "./Provider.js"
 

@@ -1,4 +1,5 @@
-import { isConflict, Kube, messageOf } from "@infra/core/kube"
+import { messageOf } from "@infra/core/internal"
+import { isConflict, Kube } from "@infra/core/kube"
 import { Controller } from "@infra/core/runtime"
 import { Effect, Schema } from "effect"
 import { Aws } from "../aws/Aws.js"

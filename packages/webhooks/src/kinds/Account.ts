@@ -1,4 +1,5 @@
-import { type Account, Rules } from "@infra/core"
+import type { Account } from "@infra/core"
+import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 

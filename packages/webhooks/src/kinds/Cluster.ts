@@ -1,4 +1,5 @@
-import { type Cluster, type Kube, Network, Provider, ProviderType, Rbac, Rules } from "@infra/core"
+import { type Cluster, type Kube, Network, Provider, ProviderType, Rbac } from "@infra/core"
+import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 import { checkParent, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"

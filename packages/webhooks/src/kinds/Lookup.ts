@@ -8,8 +8,8 @@ import {
   Provider,
   ProviderType,
   type Ref,
-  type Rules,
 } from "@infra/core"
+import type { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 
 /** A parent from the same `kubectl apply` may not be in the cache yet, so a miss is confirmed by a live read. */

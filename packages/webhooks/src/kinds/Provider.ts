@@ -1,4 +1,5 @@
-import { type Kube, type Provider, ProviderType, Rbac, Rules } from "@infra/core"
+import { type Kube, type Provider, ProviderType, Rbac } from "@infra/core"
+import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 import { checkParent, find, keepsSpec } from "./Lookup.js"

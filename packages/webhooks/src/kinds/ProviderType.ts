@@ -1,4 +1,5 @@
-import { type ProviderType, Rules } from "@infra/core"
+import type { ProviderType } from "@infra/core"
+import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 import { keepsSpec } from "./Lookup.js"

@@ -1,0 +1,184 @@
+import { it } from "@effect/vitest"
+import { ConfigMap, Controller, Kube, Rbac, Waiting } from "@infra/core"
+import { explore, sideEffect, World } from "@infra/core/testing"
+import { Clock, Context, Effect, Layer } from "effect"
+import { expect } from "vitest"
+import { Gadget } from "./support/KubeContract.js"
+
+// One correct controller, and the same with one classic mistake at a time. Each mistake passes a test without faults.
+
+const Disks = Context.GenericTag("Disks")
+const failures = { replyLost: new Error("cut"), throttled: new Error("slow down") }
+const state = World.state("disks", () => new Map())
+
+const layer = Layer.effect(
+  Disks,
+  Effect.map(state, (disks) => {
+    const change = (label, make) => sideEffect(label, Effect.sync(make), failures)
+    return {
+      find: (owner) => Effect.sync(() => [...disks].find(([, disk]) => disk.owner === owner)?.[0]),
+      isFormatted: (id) => Effect.sync(() => disks.get(id).formatted),
+      create: (owner) =>
+        change("create a disk", () => {
+          disks.set(disks.size + 1, { owner, formatted: false })
+          return disks.size
+        }),
+      format: (id) => change(`format disk ${id}`, () => Object.assign(disks.get(id), { formatted: true })),
+      remove: (id) => change(`delete disk ${id}`, () => disks.delete(id)),
+    }
+  }),
+)
+
+const noteOf = ({ metadata }) => ({ name: metadata.name, namespace: metadata.namespace })
+
+const correct = {
+  disk: (disks, { metadata }) =>
+    Effect.flatMap(disks.find(metadata.uid), (id) => (id ? Effect.succeed(id) : disks.create(metadata.uid))),
+  prepare(disks, gadget) {
+    return Effect.tap(this.disk(disks, gadget), (id) => Effect.unlessEffect(disks.format(id), disks.isFormatted(id)))
+  },
+  report: (id) => Effect.succeed({ seen: id }),
+  removeDisk: (disks, id) => disks.remove(id),
+  removeNote: (kube, note) => kube.delete(ConfigMap, note),
+}
+
+const controllerOf = (steps) =>
+  Controller.make(Gadget, {
+    permissions: [Rbac.write(ConfigMap)],
+    apply: Effect.fnUntraced(function* (gadget, run) {
+      const id = yield* steps.prepare(yield* Disks, gadget)
+      yield* (yield* Kube).apply(ConfigMap, { metadata: { ...noteOf(gadget), labels: { owner: gadget.metadata.uid } } })
+      return yield* steps.report(id, run)
+    }),
+    cleanup: Effect.fnUntraced(function* (gadget) {
+      const [kube, disks] = [yield* Kube, yield* Disks]
+      const note = yield* kube.live.get(ConfigMap, noteOf(gadget))
+      if (note?.metadata.labels?.owner === gadget.metadata.uid) yield* steps.removeNote(kube, note)
+      const id = yield* disks.find(gadget.metadata.uid)
+      if (id) yield* steps.removeDisk(disks, id)
+    }),
+  })
+
+const apply = (world) => world.apply(Gadget, { metadata: { name: "a" }, spec: { size: 1 } })
+const holds = (formatted) => () =>
+  Effect.map(state, (disks) => expect([...disks.values()].map((disk) => disk.formatted)).toEqual(formatted))
+const create = { when: apply, expect: holds([true]) }
+const remove = { given: apply, when: (world) => world.delete(Gadget, { name: "a" }), expect: holds([]) }
+
+const exploring = (scenario, mistake = {}, more = {}) =>
+  explore({
+    ...scenario,
+    name: "Gadget",
+    seed: "1",
+    controllers: [controllerOf({ ...correct, ...mistake })],
+    layer,
+    subject: { kind: Gadget, name: "a" },
+    ...more,
+  })
+
+it.live("the correct controller passes", () =>
+  Effect.gen(function* () {
+    expect((yield* exploring(create)).sideEffects).toEqual([
+      "patch Gadget default/a (metadata.finalizers) in the control plane",
+      "create a disk",
+      "format disk 1",
+      "apply ConfigMap default/a in the control plane",
+      expect.stringMatching(/^patch Gadget default\/a \(status\./),
+    ])
+    expect((yield* exploring(remove)).faultPoints).toBe(28)
+  }),
+)
+
+const bugs = {
+  "a create without a look-up": [
+    create,
+    { disk: (disks, { metadata, status }) => (status.seen ? Effect.succeed(status.seen) : disks.create(metadata.uid)) },
+    /left over: disks > [12]/,
+  ],
+  "a finalizer that is removed before the deletion is confirmed": [
+    remove,
+    { removeDisk: (disks, id) => Effect.ignore(disks.remove(id)) },
+    /With throttled:\n {2}left over: disks > 1/,
+  ],
+  "a delete by name, without the uid": [
+    remove,
+    { removeNote: (kube, { metadata }) => kube.api.delete(ConfigMap, metadata, undefined) },
+    /With target-replaced:\n {2}somebody else's ConfigMap default\/a was deleted/,
+  ],
+  '"step one exists, so step two is done"': [
+    create,
+    {
+      prepare: (disks, { metadata }) =>
+        Effect.flatMap(disks.find(metadata.uid), (id) =>
+          id ? Effect.succeed(id) : Effect.tap(disks.create(metadata.uid), disks.format),
+        ),
+    },
+    /disks > 1 > formatted: expected true, but it is false/,
+  ],
+  "a status write that loops": [
+    create,
+    {
+      report: (_, run) =>
+        Effect.zipRight(
+          run.recheck("5 seconds"),
+          Effect.map(Clock.currentTimeMillis, (now) => ({ seen: now })),
+        ),
+    },
+    /never come to rest[\s\S]*status\.seen/,
+  ],
+  "a status that is rewritten on each start": [
+    create,
+    { report: () => Effect.map(Clock.currentTimeMillis, (now) => ({ phase: `At${Math.floor(now / 60_000)}` })) },
+    /a new process that finds the end state still writes/,
+  ],
+  "a wait that nothing ends": [
+    create,
+    {
+      prepare(disks, gadget) {
+        return Effect.mapError(
+          correct.prepare(disks, gadget),
+          ({ message }) => new Waiting({ reason: "Busy", message }),
+        )
+      },
+    },
+    /missing: ConfigMap default\/a/,
+  ],
+}
+
+for (const [name, [scenario, mistake, finding]] of Object.entries(bugs)) {
+  it.live(`exploration catches ${name}, and its seed replays the same trace`, () =>
+    Effect.gen(function* () {
+      const { message, seed } = yield* Effect.flip(exploring(scenario, mistake))
+      expect(message).toMatch(finding)
+      const replayed = yield* Effect.flip(exploring(scenario, mistake, { seed }))
+      const story = (text) => text.slice(text.indexOf("\n"))
+      expect(story(replayed.message)).toBe(story(message))
+      expect(message).toContain(`INFRA_SEED=${seed}`)
+    }),
+  )
+}
+
+it.live("exploration catches a list that is trusted when it is stale", () =>
+  Effect.gen(function* () {
+    const controller = Controller.make(Gadget, {
+      permissions: [Rbac.write(ConfigMap)],
+      apply: Effect.fnUntraced(function* (_, run) {
+        const kube = yield* Kube
+        if ((yield* kube.list(ConfigMap)).length > 0) return
+        yield* kube.create(ConfigMap, { metadata: { namespace: "default", name: `attempt-${run.failures}` } })
+      }),
+    })
+    const one = (world) => Effect.map(world.list(ConfigMap), (all) => expect(all).toHaveLength(1))
+    const failed = yield* Effect.flip(
+      explore({
+        name: "Stale",
+        seed: "1:reply-lost-stale-view@0",
+        controllers: [controller],
+        when: apply,
+        expect: one,
+      }),
+    )
+    expect(failed.message).toMatch(/left over: ConfigMap default\/attempt-1/)
+    yield* explore({ name: "Fresh", seed: "1:reply-lost@0", controllers: [controller], when: apply, expect: one })
+  }),
+)

@@ -1,0 +1,54 @@
+import { Metrics } from "@infra/core"
+import { Effect, Option } from "effect"
+import { Counter, Gauge, Histogram, Registry } from "prom-client"
+
+export interface Instruments {
+  /** Notes that a request has come, and returns the function to call when it has been answered. */
+  readonly begin: (webhook: string) => (code: number) => void
+  readonly panic: () => void
+  readonly certificateRead: (succeeded: boolean) => void
+}
+
+// Two of these are not round because Go gets them by repeated multiplication, and `le` labels must match.
+const buckets = [1e-8, 1e-7, 1e-6, 9.999999999999999e-6, 9.999999999999999e-5, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
+
+/** controller-runtime's webhook metrics, in the registry of `Metrics` if that is provided. */
+export const make = (paths: ReadonlyArray<string>): Effect.Effect<Instruments> =>
+  Effect.map(Effect.serviceOption(Metrics), (metrics) => {
+    const registry = Option.getOrUndefined(metrics)?.registry ?? new Registry()
+    /** A process may serve several times, and then they count together. */
+    const shared = <M>(name: string, create: (options: { name: string; registers: Array<Registry> }) => M): M =>
+      (registry.getSingleMetric(name) as M | undefined) ?? create({ name, registers: [registry] })
+    const counter = (name: string, help: string, ...labelNames: Array<string>) =>
+      shared(name, (options) => new Counter({ ...options, help, labelNames }))
+    const labelNames = ["webhook"]
+    const requests = counter("controller_runtime_webhook_requests_total", "Admission requests.", "webhook", "code")
+    const panics = counter("controller_runtime_webhook_panics_total", "Admission requests that hit a defect.")
+    const reads = counter("certwatcher_read_certificate_total", "Reads of the certificate.")
+    const readErrors = counter("certwatcher_read_certificate_errors_total", "Reads of the certificate that failed.")
+    const inFlight = shared(
+      "controller_runtime_webhook_requests_in_flight",
+      (options) => new Gauge({ ...options, help: "Admission requests under way.", labelNames }),
+    )
+    const latency = shared(
+      "controller_runtime_webhook_latency_seconds",
+      (options) => new Histogram({ ...options, help: "The length of an admission request.", labelNames, buckets }),
+    )
+    for (const webhook of paths) for (const code of ["200", "500"]) requests.inc({ webhook, code }, 0)
+    return {
+      begin: (webhook) => {
+        const stop = latency.startTimer({ webhook })
+        inFlight.inc({ webhook })
+        return (code) => {
+          stop()
+          inFlight.dec({ webhook })
+          requests.inc({ webhook, code })
+        }
+      },
+      panic: () => panics.inc(),
+      certificateRead: (succeeded) => {
+        reads.inc()
+        if (!succeeded) readErrors.inc()
+      },
+    }
+  })
