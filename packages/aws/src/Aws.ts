@@ -1,6 +1,7 @@
 import { type CloudAccess, type CloudDriver, Json } from "@infra/core"
 import { Cache, Effect, Equal, Exit, Hash, Redacted } from "effect"
 import { blueprintsOf } from "./Blueprints.js"
+import type { Options } from "./Session.js"
 import * as Session from "./Session.js"
 
 export type { Options } from "./Session.js"
@@ -23,7 +24,7 @@ class AccessKey implements Equal.Equal {
 }
 
 /** AWS, for `Cloud.layer`. An SDK is loaded when its service is first called. */
-export const driver = (options: Session.Options = {}): Effect.Effect<CloudDriver> =>
+export const driver = (options: Options = {}): Effect.Effect<CloudDriver> =>
   Effect.gen(function* () {
     const accounts = yield* Cache.makeWith({
       capacity: 1024,

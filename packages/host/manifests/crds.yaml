@@ -723,7 +723,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: size(self) >= size(oldSelf) && [0, 1, 2, 3].all(i, i >= size(oldSelf) || self[i] == oldSelf[i])
                       message: zones can only be added, at the end
-                  description: "The zones to spread over. Default: the region's first three. Zones can be added at the end, but not removed."
+                  description: "The zones to spread over. Default: the region's first three. One that is added at the end is used by new Clusters. None can be removed."
                 shootName:
                   type: string
                   maxLength: 20
@@ -818,6 +818,9 @@ spec:
                       type: string
                       description: Its Kubernetes version.
                   description: The Kubernetes cluster, from when it first became ready.
+                instanceId:
+                  type: string
+                  description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
                 cloudResources:
                   type: array
                   items:
@@ -1167,6 +1170,40 @@ spec:
                           description: How many there should be, counting replacements for failed ones.
                       description: TiDB's nodes.
                   description: Ready and wanted nodes.
+                machines:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - type
+                      - cpu
+                      - memory
+                    properties:
+                      type:
+                        type: string
+                        description: The machine type.
+                      cpu:
+                        minimum: 0
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        description: The cores that it was chosen for.
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        minimum: 0
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        description: The memory that it was chosen for.
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                  description: Each component's machine. It is chosen again only when the component's cpu or memory changes.
+                instanceId:
+                  type: string
+                  description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
                 endpoints:
                   type: object
                   required:

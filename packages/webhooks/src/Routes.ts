@@ -1,6 +1,7 @@
 import { Json, type Kind, type Rbac } from "@infra/core"
 import { DraftMeta, messageOf, type Rules } from "@infra/core/internal"
 import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
+import type { Request, Response } from "./Review.js"
 import * as Review from "./Review.js"
 import type { Candidate, Rulebook } from "./Webhook.js"
 
@@ -8,10 +9,10 @@ export interface Route<R> {
   readonly type: "mutate" | "validate"
   readonly path: string
   readonly resource: Kind.Resource
-  readonly operations: ReadonlyArray<Review.Request["operation"]>
+  readonly operations: ReadonlyArray<Request["operation"]>
   readonly permissions: ReadonlyArray<Rbac.Permission>
   /** A look-up that fails gives a refusal with code 500. */
-  readonly answer: (request: Review.Request) => Effect.Effect<Review.Response, never, R>
+  readonly answer: (request: Request) => Effect.Effect<Response, never, R>
 }
 
 const Head = Schema.Struct({
@@ -33,7 +34,7 @@ const faultsOf = (error: ParseResult.ParseError, raw: unknown): ReadonlyArray<Ru
 const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>) => {
   const decodeHead = Schema.decodeUnknownEither(Head, { errors: "all" })
   const decodeBody = Schema.decodeUnknownEither(kind.schema, { errors: "all" })
-  return (raw: unknown, request: Review.Request): Either.Either<Candidate<Body>, ReadonlyArray<Rules.Fault>> =>
+  return (raw: unknown, request: Request): Either.Either<Candidate<Body>, ReadonlyArray<Rules.Fault>> =>
     Either.mapBoth(Either.all([decodeHead(raw), decodeBody(raw)]), {
       onLeft: (error) => faultsOf(error, raw),
       onRight: ([{ metadata }, body]) => {
@@ -45,7 +46,7 @@ const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>) => {
 }
 
 /** Removing a finalizer is an update like any other, and nothing may stand in its way. */
-const isLeaving = ({ object, oldObject }: Review.Request): boolean =>
+const isLeaving = ({ object, oldObject }: Request): boolean =>
   Predicate.isRecord(object?.metadata) &&
   Predicate.isString(object.metadata.deletionTimestamp) &&
   Json.equals(object.spec, oldObject?.spec)
@@ -57,9 +58,9 @@ export const routesOf = <Body, Input, R = never>(
 ): ReadonlyArray<Route<R>> => {
   const decode = decoderOf(kind)
   // An earlier version that does not decode limits nothing, so that it can be corrected.
-  const before = (request: Review.Request) => Either.getOrUndefined(decode(request.oldObject, request))
+  const before = (request: Request) => Either.getOrUndefined(decode(request.oldObject, request))
 
-  const mutate = (request: Review.Request) => {
+  const mutate = (request: Request) => {
     const object = decode(request.object, request)
     // What does not decode is left for validation, which says why.
     if (!request.object || Either.isLeft(object) || isLeaving(request)) return Effect.succeed(Review.allowed)
@@ -67,7 +68,7 @@ export const routesOf = <Body, Input, R = never>(
     return Effect.map(rules.defaults(object.right, before(request)), (defaults) => Review.patched(raw, defaults))
   }
 
-  const validate = (request: Review.Request) => {
+  const validate = (request: Request) => {
     const deleting = request.operation === "DELETE"
     const object = decode(deleting ? request.oldObject : request.object, request)
     const leaving = isLeaving(request)
@@ -87,7 +88,7 @@ export const routesOf = <Body, Input, R = never>(
   const route = (
     type: Route<R>["type"],
     operations: Route<R>["operations"],
-    answer: (request: Review.Request) => Effect.Effect<Review.Response, unknown, R>,
+    answer: (request: Request) => Effect.Effect<Response, unknown, R>,
   ): Route<R> => ({
     type,
     path: `/${type}-${kind.group.replaceAll(".", "-")}-${kind.version}-${kind.kind.toLowerCase()}`,

@@ -3,6 +3,7 @@ import { createServer } from "node:https"
 import { Listener } from "@infra/core"
 import { Cause, Effect, Either, Exit, FiberSet, Schema, type Scope } from "effect"
 import * as Instruments from "./Instruments.js"
+import type { CertificateError } from "./KeyPair.js"
 import * as KeyPair from "./KeyPair.js"
 import * as Review from "./Review.js"
 import type { Route } from "./Routes.js"
@@ -79,7 +80,7 @@ const handle = <R>(
 export const serve = <R>(
   routes: ReadonlyArray<Route<R>>,
   { address, certDir }: ServeOptions,
-): Effect.Effect<number, KeyPair.CertificateError | Listener.ListenError, R | Scope.Scope> =>
+): Effect.Effect<number, CertificateError | Listener.ListenError, R | Scope.Scope> =>
   Effect.gen(function* () {
     const byPath = new Map(routes.map((route) => [route.path, route]))
     const instruments = yield* Instruments.make([...byPath.keys()])

@@ -4,6 +4,7 @@ import * as Cache from "./Cache.js"
 import type { Connection } from "./Connection.js"
 import * as Entry from "./Entry.js"
 import { isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
+import type { Options as HttpOptions } from "./HttpApi.js"
 import * as HttpApi from "./HttpApi.js"
 import * as Intent from "./Intent.js"
 import { type MergePatch, merge } from "./Json.js"
@@ -73,7 +74,7 @@ export interface KubeClient extends Reads {
   readonly api: Api
 }
 
-export interface Options extends HttpApi.Options {
+export interface Options extends HttpOptions {
   /** Names the cluster in logs and metrics. Default: `control-plane`. */
   readonly cluster?: string | undefined
   /** Cache only this namespace. Default: all. */

@@ -2,6 +2,7 @@ import { Context, type Duration, Effect, Layer, type Redacted, type Scope } from
 import type { StringMap } from "../kube/Meta.js"
 import { Stalled } from "../runtime/Outcome.js"
 import type { Blueprint, CloudError } from "./CloudResource.js"
+import type { Provision as Protocol, ProvisionError } from "./Provision.js"
 import * as Provision from "./Provision.js"
 
 /** How to act in one account. */
@@ -33,9 +34,9 @@ export interface CloudDriver {
   readonly privateLoadBalancer: StringMap
 }
 
-interface CloudPort extends Provision.Provision {
+interface CloudPort extends Protocol {
   readonly driver: (name: string) => Effect.Effect<CloudDriver, Stalled>
-  readonly open: (access: CloudAccess) => Effect.Effect<CloudAccount, Provision.ProvisionError>
+  readonly open: (access: CloudAccess) => Effect.Effect<CloudAccount, ProvisionError>
   readonly driftInterval: Duration.DurationInput
 }
 

@@ -3,7 +3,7 @@ import type { CloudRecord } from "../api/Fields.js"
 import { checkWriteGuard } from "../kube/Api.js"
 import type { KubeError } from "../kube/Errors.js"
 import { digest } from "../kube/Json.js"
-import type * as Loop from "../runtime/Loop.js"
+import type { Run as PlainRun } from "../runtime/Loop.js"
 import { Stalled, Waiting } from "../runtime/Outcome.js"
 import type { Blueprint, Claim, CloudCall, CloudError, CloudResource, IdOf } from "./CloudResource.js"
 import { type Evidence, toEnsure, toRemove } from "./Decision.js"
@@ -14,7 +14,7 @@ interface Records {
 }
 
 /** The run of a controller whose status has `cloudResources`. */
-export interface Ledger extends Loop.Run {
+export interface Ledger extends PlainRun {
   readonly status: () => Records
   readonly report: (fields: Records) => Effect.Effect<void>
   readonly save: (fields: Records) => Effect.Effect<void, KubeError>

@@ -1,7 +1,9 @@
 import { Effect, type Scope } from "effect"
 import type { Kind, Stored } from "../kube/Kind.js"
 import type { Kube } from "../kube/Kube.js"
+import type { Options } from "./Lifecycle.js"
 import * as Lifecycle from "./Lifecycle.js"
+import type { CacheNotSynced, Controller, Options as PlainOptions, Run as PlainRun } from "./Loop.js"
 import * as Loop from "./Loop.js"
 import type { HasStatus, MayHaveStatus } from "./Subject.js"
 
@@ -15,8 +17,8 @@ export type { Run } from "./Subject.js"
  */
 export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = never, R2 = never, R3 = never>(
   kind: Kind<Body, Input>,
-  options: Lifecycle.Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
-) => Loop.Controller<R1 | R2 | R3> = Lifecycle.make
+  options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
+) => Controller<R1 | R2 | R3> = Lifecycle.make
 
 /**
  * A controller for a kind whose status is not yours to write, or has a form of its own. It has tracked reads,
@@ -24,23 +26,23 @@ export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = ne
  */
 export const plain: <Body, Input, R = never>(
   kind: Kind<Body, Input>,
-  options: Loop.Options & {
-    readonly reconcile: (object: Stored<NoInfer<Body>>, run: Loop.Run) => Effect.Effect<void, unknown, R>
+  options: PlainOptions & {
+    readonly reconcile: (object: Stored<NoInfer<Body>>, run: PlainRun) => Effect.Effect<void, unknown, R>
   },
-) => Loop.Controller<R> = Loop.make
+) => Controller<R> = Loop.make
 
-type Needs<C> = C extends Loop.Controller<infer R> ? R : never
+type Needs<C> = C extends Controller<infer R> ? R : never
 
 /**
  * Fills the controllers' caches and queues, and returns the effect that runs them. Give that to `election.lead`, and a
  * standby is ready to work from the moment that it is elected.
  */
-export const warm = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
+export const warm = <const C extends ReadonlyArray<Controller<unknown>>>(
   controllers: C,
-): Effect.Effect<Effect.Effect<never, Loop.CacheNotSynced>, never, Needs<C[number]> | Kube | Scope.Scope> => {
+): Effect.Effect<Effect.Effect<never, CacheNotSynced>, never, Needs<C[number]> | Kube | Scope.Scope> => {
   const repeated = controllers.find(({ name }, i) => controllers.findIndex((other) => other.name === name) !== i)
   if (repeated) return Effect.dieMessage(`Two controllers are named "${repeated.name}"; give one a name of its own`)
-  const all = controllers as ReadonlyArray<Loop.Controller<Needs<C[number]>>>
+  const all = controllers as ReadonlyArray<Controller<Needs<C[number]>>>
   return Effect.map(
     Effect.forEach(all, (controller) => controller.warm),
     (runs) => Effect.zipRight(Effect.all(runs, { concurrency: "unbounded" }), Effect.never),
@@ -48,7 +50,7 @@ export const warm = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
 }
 
 /** Runs controllers until interrupted. */
-export const run = <const C extends ReadonlyArray<Loop.Controller<unknown>>>(
+export const run = <const C extends ReadonlyArray<Controller<unknown>>>(
   controllers: C,
-): Effect.Effect<never, Loop.CacheNotSynced, Exclude<Needs<C[number]> | Kube, Scope.Scope>> =>
+): Effect.Effect<never, CacheNotSynced, Exclude<Needs<C[number]> | Kube, Scope.Scope>> =>
   Effect.scoped(Effect.flatten(warm(controllers)))

@@ -3,6 +3,7 @@ import type { JsonObject } from "../kube/Json.js"
 import * as Kind from "../kube/Kind.js"
 import * as Field from "./Field.js"
 import { refuse, structural } from "./OpenApi.js"
+import type { Status as BaseStatus } from "./Status.js"
 import * as Status from "./Status.js"
 
 export { InexpressibleSchema } from "./OpenApi.js"
@@ -45,8 +46,8 @@ export const define = <Spec, SpecInput, Own extends object = object, OwnInput ex
     readonly status?: Schema.Schema<Own, OwnInput> & { readonly fields: Schema.Struct.Fields }
   },
 ): Definition<
-  { readonly spec: Spec; readonly status: Status.Status & Own },
-  { readonly spec: SpecInput; readonly status?: (Partial<Status.Status> & OwnInput) | undefined }
+  { readonly spec: Spec; readonly status: BaseStatus & Own },
+  { readonly spec: SpecInput; readonly status?: (Partial<BaseStatus> & OwnInput) | undefined }
 > => {
   const { apiVersion, kind, plural, scope, spec, status: own, ...presentation } = options
   for (const [name, field] of Object.entries(own?.fields ?? {})) {
@@ -56,7 +57,7 @@ export const define = <Spec, SpecInput, Own extends object = object, OwnInput ex
   }
   // Without this default, tools would take an object that has no status yet for a finished one.
   const status = Field.withDefault(
-    Schema.make<Status.Status & Own, Partial<Status.Status>>(Schema.Struct({ ...Status.fields, ...own?.fields }).ast),
+    Schema.make<BaseStatus & Own, Partial<BaseStatus>>(Schema.Struct({ ...Status.fields, ...own?.fields }).ast),
     {},
     "What was last observed.",
   )

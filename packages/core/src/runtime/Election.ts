@@ -9,6 +9,7 @@ import { Candidate, type Timing } from "./Candidate.js"
 import * as Events from "./Events.js"
 import { Lease } from "./Lease.js"
 import { Monitor } from "./Monitor.js"
+import type { Permission } from "./Rbac.js"
 import * as Rbac from "./Rbac.js"
 
 export interface Options {
@@ -47,7 +48,7 @@ export interface Election {
 }
 
 /** What an election does in the Lease's namespace. */
-export const permissions: ReadonlyArray<Rbac.Permission> = [
+export const permissions: ReadonlyArray<Permission> = [
   Rbac.allow(Lease, ["get", "create", "patch"]),
   Rbac.allow(Events.KubeEvent, ["create", "patch"]),
 ]

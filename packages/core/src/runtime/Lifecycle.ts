@@ -4,26 +4,26 @@ import type { MergePatch } from "../kube/Json.js"
 import type { Draft, Kind, Stored } from "../kube/Kind.js"
 import { Kube } from "../kube/Kube.js"
 import type { StringMap } from "../kube/Meta.js"
+import type { Controller, Options as PlainOptions } from "./Loop.js"
 import * as Loop from "./Loop.js"
 import { type Outcome, outcomeOf, succeeded } from "./Outcome.js"
 import * as Rbac from "./Rbac.js"
 import { Status } from "./Status.js"
+import type { HasStatus, MayHaveStatus, Report, Run } from "./Subject.js"
 import * as Subject from "./Subject.js"
 
-export interface Options<Body extends Subject.HasStatus, Input, R1, R2, R3> extends Loop.Options {
+export interface Options<Body extends HasStatus, Input, R1, R2, R3> extends PlainOptions {
   /** Makes the world match the object, and may return status fields. Fail with `Waiting` or `Stalled` to pause. */
   readonly apply: (
     object: Stored<Body>,
-    run: Subject.Run<Body, Input>,
+    run: Run<Body, Input>,
     // biome-ignore lint/suspicious/noConfusingVoidType: an apply with nothing to report returns nothing
-  ) => Effect.Effect<Subject.Report<Body> | void, unknown, R1>
+  ) => Effect.Effect<Report<Body> | void, unknown, R1>
   /**
    * Undoes `apply`, which may have run in part or not at all. The object is held by a finalizer, stored before the
    * first `apply`, until this succeeds; so succeed only when a read has shown that nothing is left.
    */
-  readonly cleanup?:
-    | ((object: Stored<Body>, run: Subject.Run<Body, Input>) => Effect.Effect<void, unknown, R2>)
-    | undefined
+  readonly cleanup?: ((object: Stored<Body>, run: Run<Body, Input>) => Effect.Effect<void, unknown, R2>) | undefined
   /** Default: `<group>/<controller name>`. Stored objects carry it, so it must not change later. */
   readonly finalizer?: string | undefined
   /** Annotations that are stored with the finalizer, unless they are there already. */
@@ -37,16 +37,10 @@ export interface Options<Body extends Subject.HasStatus, Input, R1, R2, R3> exte
 /** How long a run has, after its deadline, to say so in the status. */
 const reportingTime = Duration.seconds(30)
 
-export const make = <
-  Body extends Subject.HasStatus,
-  Input extends Subject.MayHaveStatus,
-  R1 = never,
-  R2 = never,
-  R3 = never,
->(
+export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = never, R2 = never, R3 = never>(
   kind: Kind<Body, Input>,
   options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
-): Loop.Controller<R1 | R2 | R3> => {
+): Controller<R1 | R2 | R3> => {
   const { apply, cleanup, stamp, skip, phase, timeout = Loop.defaultTimeout } = options
   const finalizer = options.finalizer ?? `${kind.group}/${options.name ?? kind.kind.toLowerCase()}`
   type Subject = Subject.Subject<Body, Input>
@@ -86,7 +80,7 @@ export const make = <
     Effect.gen(function* () {
       const outcome = Exit.isSuccess(exit) ? succeeded : outcomeOf(exit.cause, subject.failures)
       const object = { ...subject.current(), status: subject.status() }
-      if (phase) yield* subject.report({ phase: phase(object, outcome._tag) } as Subject.Report<Body>)
+      if (phase) yield* subject.report({ phase: phase(object, outcome._tag) } as Report<Body>)
       const written = yield* Effect.exit(Effect.catchIf(subject.conclude(outcome), isNotFound, () => Effect.void))
       // The run's own failure is the one to log and back off from.
       yield* outcome._tag === "Failed" ? exit : Effect.zipRight(written, exit)

@@ -5,9 +5,12 @@ import { type Kind, qualifiedName, type Stored } from "../kube/Kind.js"
 import { Kube, type KubeClient } from "../kube/Kube.js"
 import { type ObjectMeta, refOf } from "../kube/Meta.js"
 import { CurrentReader } from "../kube/Reader.js"
+import type { Event } from "./Events.js"
 import * as Events from "./Events.js"
 import { DeadlineExceeded, type Outcome, outcomeOf, succeeded } from "./Outcome.js"
+import type { Permission } from "./Rbac.js"
 import * as Rbac from "./Rbac.js"
+import type { Pace } from "./Workers.js"
 import * as Workers from "./Workers.js"
 
 /** A controller could not list its own kind in time: most likely the CRD or a permission is missing. */
@@ -17,7 +20,7 @@ export class CacheNotSynced extends Data.TaggedError("CacheNotSynced")<{ readonl
 export interface Controller<R> {
   readonly name: string
   /** All that it does in its own cluster; `Rbac.rules` turns this into a role. */
-  readonly permissions: ReadonlyArray<Rbac.Permission>
+  readonly permissions: ReadonlyArray<Permission>
   /** Starts watching and queueing, and returns the effect that does the work. A standby only does the first. */
   readonly warm: Effect.Effect<Effect.Effect<never, CacheNotSynced>, never, R | Kube | Scope.Scope>
 }
@@ -29,14 +32,14 @@ export interface Run {
   /** Runs again after this long at the latest, for what no watch can tell. */
   readonly recheck: (after: Duration.DurationInput) => Effect.Effect<void>
   /** Records an Event about the object. */
-  readonly event: (event: Events.Event) => Effect.Effect<void>
+  readonly event: (event: Event) => Effect.Effect<void>
 }
 
-export interface Options extends Workers.Pace {
+export interface Options extends Pace {
   /** For logs, metrics and Events. Default: the kind in lower case. */
   readonly name?: string | undefined
   /** What the reconcile does besides reading its own kind. */
-  readonly permissions?: ReadonlyArray<Rbac.Permission> | undefined
+  readonly permissions?: ReadonlyArray<Permission> | undefined
   /** How long one reconcile may take before it is interrupted and retried. Default: 2 minutes. */
   readonly timeout?: Duration.DurationInput | undefined
   /** How long the first list of its kind may take before the controller fails. Default: 2 minutes. */

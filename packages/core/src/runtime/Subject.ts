@@ -3,7 +3,7 @@ import type { KubeError } from "../kube/Errors.js"
 import { diff, type MergePatch } from "../kube/Json.js"
 import type { Draft, Kind, Stored } from "../kube/Kind.js"
 import type { KubeClient } from "../kube/Kube.js"
-import type * as Loop from "./Loop.js"
+import type { Run as PlainRun } from "./Loop.js"
 import type { Outcome } from "./Outcome.js"
 import { conditionOf, type Status, summarize } from "./Status.js"
 
@@ -19,7 +19,7 @@ export interface MayHaveStatus {
 export type Report<Body extends HasStatus> = Partial<Omit<Body["status"], "conditions" | "observedGeneration">>
 
 /** What a reconcile can ask of the runtime, about the object that it is reconciling. */
-export interface Run<Body extends HasStatus, Input = Body> extends Loop.Run {
+export interface Run<Body extends HasStatus, Input = Body> extends PlainRun {
   /** The status as it stands, with all that this run has reported. */
   readonly status: () => Body["status"]
   /** Sets status fields when the run ends, however it ends. */
@@ -41,7 +41,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus>(
   kube: KubeClient,
   kind: Kind<Body, Input>,
   object: Stored<Body>,
-  run: Loop.Run,
+  run: PlainRun,
 ): Subject<Body, Input> => {
   let current = object
   let reported = {}

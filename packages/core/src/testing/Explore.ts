@@ -2,6 +2,7 @@ import { Config, Console, Data, Effect } from "effect"
 import { type Fault, faults, type Injection } from "./Faults.js"
 import type { Point } from "./Simulation.js"
 import { differences } from "./Snapshot.js"
+import type { Scenario } from "./Trial.js"
 import * as Trial from "./Trial.js"
 
 export class ExplorationFailed extends Data.TaggedError("ExplorationFailed")<{
@@ -59,7 +60,7 @@ const failed = (name: string, base: string, { injection, problems, trace }: Fail
  * same end state, with nothing duplicated or left over, and a new process must then find nothing to write.
  */
 export const explore = <R = never>(
-  scenario: Trial.Scenario<R> & {
+  scenario: Scenario<R> & {
     /** Decides the order of fibers and all jitter. Default: `INFRA_SEED`, else `1`. */
     readonly seed?: string | undefined
   },

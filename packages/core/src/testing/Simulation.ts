@@ -52,7 +52,7 @@ export class Simulation {
   injection: (Injection & { readonly strike: () => void }) | undefined
   /** Past this many side effects the run is taken to be endless, and every process is stopped at its next. */
   budget = Number.POSITIVE_INFINITY
-  private readonly startedAt: number
+  private startedAt: number
 
   constructor(readonly seed: string) {
     this.time = new VirtualTime(chanceOf(seed), () =>
@@ -84,6 +84,12 @@ export class Simulation {
 
   react(server: MemoryServer, delay: Duration.DurationInput, act: () => void): void {
     react(server, this.time, delay, act)
+  }
+
+  /** Starts the trace afresh, with its times counted from now. */
+  beginTrace(): void {
+    this.trace.length = 0
+    this.startedAt = this.now()
   }
 
   note(line: string): void {

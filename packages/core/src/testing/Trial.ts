@@ -21,8 +21,10 @@ export interface Scenario<R> extends SettleOptions {
   readonly given?: Step | undefined
   /** What the user does. Each side effect that follows is a fault point. */
   readonly when: Step
-  /** Checks the end state. All other runs are compared with the one without a fault, so this says that that one is right. */
+  /** Checks the end state of each run in which the subject is left alone. The others are only compared. */
   readonly expect: Step
+  /** Matches the paths, as a failure prints them, of facts that rightly differ between runs. A Secret's values always do. */
+  readonly ignore?: RegExp | undefined
   /** The object that the faults `deleted` and `recreated` strike. Without one, they are not tried. */
   readonly subject?: (Ref & { readonly kind: Resource }) | undefined
 }
@@ -86,7 +88,6 @@ export const run = <R>(
     const problems: Array<string> = []
     let points: ReadonlyArray<Point> = []
     let snapshot: Snapshot.Snapshot = new Map()
-    let traceFrom = 0
 
     const story = Effect.gen(function* () {
       const world = (yield* World) as Opened
@@ -97,7 +98,7 @@ export const run = <R>(
       )
       if (scenario.given) yield* Effect.zipRight(scenario.given(world), settle)
       const first = simulation.points.length
-      traceFrom = simulation.trace.length
+      simulation.beginTrace()
       let undisturbed = ending !== "kept"
       const strike = () => {
         if (undisturbed && scenario.subject) disturb(world, scenario.subject, ending)
@@ -112,7 +113,9 @@ export const run = <R>(
         problems.push(...dismissStrangers(simulation))
         yield* settle
       }
-      snapshot = Snapshot.take(simulation)
+      snapshot = new Map(
+        [...Snapshot.take(simulation)].filter(([path]) => !scenario.ignore || path.search(scenario.ignore) < 0),
+      )
 
       const converged = simulation.points.length
       yield* Effect.zipRight(program.crash, settle)
@@ -123,5 +126,5 @@ export const run = <R>(
 
     const exit = yield* Effect.exit(Effect.provide(story, context))
     if (Exit.isFailure(exit)) problems.push(messageOf(Cause.squash(exit.cause)))
-    return { points, snapshot, problems, trace: simulation.trace.slice(traceFrom) }
+    return { points, snapshot, problems, trace: simulation.trace }
   }).pipe(Effect.scoped)

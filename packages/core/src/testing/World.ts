@@ -23,6 +23,7 @@ import type { Controller } from "../runtime/Controller.js"
 import { KubeEvent } from "../runtime/Events.js"
 import { Status } from "../runtime/Status.js"
 import * as MemoryApi from "./MemoryApi.js"
+import type { Program as RunningProgram } from "./Program.js"
 import * as Program from "./Program.js"
 import { Simulation } from "./Simulation.js"
 import { statusViolations } from "./StatusRules.js"
@@ -58,11 +59,11 @@ export interface WorldService {
    * crash, so a mock keeps what must survive in `World.state`.
    */
   readonly start: {
-    (controllers: ReadonlyArray<Controller<Kube>>): Effect.Effect<Program.Program>
+    (controllers: ReadonlyArray<Controller<Kube>>): Effect.Effect<RunningProgram>
     <R>(
       controllers: ReadonlyArray<Controller<NoInfer<R> | Kube>>,
       layer: Layer.Layer<R, unknown, Kube | World>,
-    ): Effect.Effect<Program.Program>
+    ): Effect.Effect<RunningProgram>
   }
   /** Moves the clock until nothing happens any more, and then checks every status against the conventions. */
   readonly settle: (options?: SettleOptions) => Effect.Effect<void, Unsettled>
