@@ -1,11 +1,16 @@
 /** TiDB as a service: the kinds, their rules and controllers, and the ports that those need. */
 
 export { Account } from "./api/Account.js"
+export { Backup } from "./api/Backup.js"
 export { Cluster } from "./api/Cluster.js"
+export { Import } from "./api/Import.js"
 export { annotations, labels } from "./api/Names.js"
 export { Network } from "./api/Network.js"
+export { NetworkPeer } from "./api/NetworkPeer.js"
 export { Provider } from "./api/Provider.js"
 export { ProviderType } from "./api/ProviderType.js"
+export { Restore } from "./api/Restore.js"
+export { TiCDC } from "./api/TiCDC.js"
 export * as Controllers from "./controllers/index.js"
 export * from "./kube/index.js"
 export { Cloud, type CloudAccess, type CloudAccount, type CloudDriver } from "./ports/Cloud.js"

@@ -724,6 +724,19 @@ spec:
                     - rule: size(self) >= size(oldSelf) && [0, 1, 2, 3].all(i, i >= size(oldSelf) || self[i] == oldSelf[i])
                       message: zones can only be added, at the end
                   description: "The zones to spread over. Default: the region's first three. One that is added at the end is used by new Clusters. None can be removed."
+                hibernation:
+                  type: object
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: Whether the Kubernetes cluster sleeps while nothing uses it.
+                      default: true
+                    idleAfter:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: "How long it must have been idle. Default: the host's setting."
+                  description: Stops the Kubernetes cluster while it is idle.
                 shootName:
                   type: string
                   maxLength: 20
@@ -842,6 +855,169 @@ spec:
                   x-kubernetes-list-map-keys:
                     - purpose
                   description: The cloud resources that belong to this object.
+              description: What was last observed.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name is copied into labels, so 63 characters at most
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: networkpeers.cloud.pingcap.com
+spec:
+  group: cloud.pingcap.com
+  scope: Namespaced
+  names:
+    kind: NetworkPeer
+    listKind: NetworkPeerList
+    plural: networkpeers
+    singular: networkpeer
+    categories:
+      - infra
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Source
+          jsonPath: .spec.source
+        - type: string
+          name: Target
+          jsonPath: .spec.target
+        - type: string
+          name: External
+          jsonPath: .spec.external.vpc
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: A peering of a Network with another Network, or with a customer's VPC.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - source
+              properties:
+                source:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Network, in this namespace.
+                target:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The other Network, in this namespace and on the same cloud.
+                external:
+                  type: object
+                  required:
+                    - account
+                    - region
+                    - vpc
+                    - cidr
+                  properties:
+                    account:
+                      type: string
+                      maxLength: 64
+                      description: The customer's AWS account id, in quotes, or GCP project id.
+                    region:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: The VPC's region.
+                    vpc:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: The VPC's id, or on GCP its name.
+                    cidr:
+                      type: string
+                      maxLength: 43
+                      description: The VPC's IPv4 range.
+                  description: A customer's VPC, in place of a target.
+              x-kubernetes-validations:
+                - rule: has(self.target) != has(self.external)
+                  message: give either target or external
+                - rule: "!has(self.target) || self.target != self.source"
+                  message: a Network cannot be peered with itself
+                - rule: self == oldSelf
+                  message: cannot be changed
+              description: What is wanted.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that was last acted on; -1 before the first.
+                  default: -1
+                phase:
+                  type: string
+                  description: A one-word summary. Programs should read the conditions.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: Why, in one CamelCase word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: What is awaited or wrong, and what to do.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When status last changed.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  description: Ready, and while it is false either Reconciling or Stalled.
               description: What was last observed.
               default:
                 observedGeneration: -1
@@ -977,6 +1153,10 @@ spec:
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: cannot be changed
+                    config:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Settings, nested as in the component's own TOML file.
                   description: The placement driver, which holds the cluster's metadata.
                   default:
                     replicas: 3
@@ -1015,6 +1195,10 @@ spec:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                    config:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Settings, nested as in the component's own TOML file.
                     storage:
                       minimum: 0
                       maxLength: 32
@@ -1064,7 +1248,167 @@ spec:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                    config:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Settings, nested as in the component's own TOML file.
                   description: The SQL nodes.
+                tiflash:
+                  type: object
+                  required:
+                    - replicas
+                    - cpu
+                    - memory
+                    - storage
+                  properties:
+                    replicas:
+                      type: integer
+                      x-kubernetes-validations:
+                        - rule: self >= 1 && self <= 500
+                          message: must be from 1 to 500; to remove TiFlash, leave it out
+                      description: How many nodes.
+                    cpu:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: The cores of each node. Its pod requests this less what the system reserves.
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                    memory:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: The memory of each node. Its pod requests this less what the system reserves.
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                    config:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Settings, nested as in the component's own TOML file.
+                    storage:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: The size of each node's volume. It can grow, but not shrink.
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                    storageClass:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: cannot be changed
+                  description: The columnar nodes, for analytics.
+                paused:
+                  type: boolean
+                  description: Stops every node while it is true, and keeps the data.
+                encryption:
+                  type: object
+                  required:
+                    - enabled
+                  properties:
+                    enabled:
+                      type: boolean
+                      description: Whether volumes are encrypted with a key of their own.
+                    keyId:
+                      type: string
+                      maxLength: 2048
+                      description: "The customer's key. Default: one that is made for the Cluster."
+                  description: Encryption of the volumes. Cannot be changed.
+                access:
+                  type: object
+                  properties:
+                    public:
+                      type: object
+                      required:
+                        - allowedCidrs
+                      properties:
+                        allowedCidrs:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 43
+                          minItems: 1
+                          maxItems: 60
+                          x-kubernetes-list-type: set
+                          description: The IPv4 ranges that may connect.
+                      description: An endpoint on the internet.
+                    privateLink:
+                      type: object
+                      required:
+                        - allowedAccounts
+                      properties:
+                        allowedAccounts:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 64
+                          minItems: 1
+                          maxItems: 60
+                          x-kubernetes-list-type: set
+                          description: The accounts or projects that may connect.
+                      description: An endpoint service for other VPCs.
+                  description: Ways in, beyond the Network's private endpoint.
+                backup:
+                  type: object
+                  required:
+                    - schedule
+                  properties:
+                    schedule:
+                      type: string
+                      maxLength: 128
+                      description: "When to take a Backup: five cron fields, in UTC."
+                    retention:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How long scheduled Backups are kept.
+                      default: 7d
+                    pointInTime:
+                      type: boolean
+                      description: Whether to keep a log, so that any moment can be restored.
+                  description: Scheduled Backups.
+                maintenanceWindow:
+                  type: object
+                  required:
+                    - days
+                    - start
+                    - duration
+                  properties:
+                    days:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Monday
+                          - Tuesday
+                          - Wednesday
+                          - Thursday
+                          - Friday
+                          - Saturday
+                          - Sunday
+                      minItems: 1
+                      maxItems: 60
+                      x-kubernetes-list-type: set
+                      description: The days on which it opens.
+                    start:
+                      type: string
+                      pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                      description: 'When it opens, in UTC and in quotes: "03:00".'
+                    duration:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How long it stays open, from 30m to 24h.
+                  description: "When upgrades and restarts may start. Default: at any time."
               description: What is wanted.
             status:
               type: object
@@ -1232,6 +1576,706 @@ spec:
                       type: string
                       description: The Secret's name, in this namespace.
                   description: The connection Secret, with the keys type, host, port, username, password and ca.crt.
+              description: What was last observed.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name is copied into labels, so 63 characters at most
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: backups.cloud.pingcap.com
+spec:
+  group: cloud.pingcap.com
+  scope: Namespaced
+  names:
+    kind: Backup
+    listKind: BackupList
+    plural: backups
+    singular: backup
+    categories:
+      - infra
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Cluster
+          jsonPath: .spec.clusterName
+        - type: string
+          name: Version
+          jsonPath: .status.version
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: A snapshot of a Cluster, which can outlive it.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - clusterName
+              properties:
+                clusterName:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster, in this namespace. Cannot be changed.
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed
+                deletionPolicy:
+                  type: string
+                  enum:
+                    - Retain
+                    - Delete
+                  description: Whether the files go when this object does.
+                  default: Retain
+                retention:
+                  type: string
+                  maxLength: 32
+                  pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                  description: "How long after it is taken this object is deleted. Default: never."
+              description: What is wanted.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that was last acted on; -1 before the first.
+                  default: -1
+                phase:
+                  type: string
+                  description: A one-word summary. Programs should read the conditions.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: Why, in one CamelCase word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: What is awaited or wrong, and what to do.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When status last changed.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  description: Ready, and while it is false either Reconciling or Stalled.
+                version:
+                  type: string
+                  description: The TiDB version that it was taken from.
+              description: What was last observed.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name is copied into labels, so 63 characters at most
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: restores.cloud.pingcap.com
+spec:
+  group: cloud.pingcap.com
+  scope: Namespaced
+  names:
+    kind: Restore
+    listKind: RestoreList
+    plural: restores
+    singular: restore
+    categories:
+      - infra
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Cluster
+          jsonPath: .spec.clusterName
+        - type: string
+          name: Backup
+          jsonPath: .spec.backupName
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: A Backup, or a point in time after one, loaded into a Cluster. Its spec cannot be changed.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - clusterName
+                - backupName
+              properties:
+                clusterName:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster to load, in this namespace.
+                backupName:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Backup, in this namespace. It must not be of a newer TiDB than the Cluster.
+                pointInTime:
+                  type: string
+                  format: date-time
+                  description: A later moment to reach, from the log of the Backup's Cluster.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: cannot be changed
+              description: What is wanted.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that was last acted on; -1 before the first.
+                  default: -1
+                phase:
+                  type: string
+                  description: A one-word summary. Programs should read the conditions.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: Why, in one CamelCase word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: What is awaited or wrong, and what to do.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When status last changed.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  description: Ready, and while it is false either Reconciling or Stalled.
+              description: What was last observed.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name is copied into labels, so 63 characters at most
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imports.cloud.pingcap.com
+spec:
+  group: cloud.pingcap.com
+  scope: Namespaced
+  names:
+    kind: Import
+    listKind: ImportList
+    plural: imports
+    singular: import
+    categories:
+      - infra
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Cluster
+          jsonPath: .spec.clusterName
+        - type: string
+          name: Mode
+          jsonPath: .spec.mode
+        - type: string
+          name: Format
+          jsonPath: .spec.source.format
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: Files from object storage, loaded into a Cluster. Its spec cannot be changed.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - clusterName
+                - source
+              properties:
+                clusterName:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster to load, in this namespace.
+                mode:
+                  type: string
+                  enum:
+                    - Logical
+                    - Physical
+                  description: Logical runs SQL, and is safe beside other work. Physical is faster, and needs empty tables that nothing else uses.
+                  default: Logical
+                source:
+                  type: object
+                  required:
+                    - uri
+                    - format
+                  properties:
+                    uri:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: "The folder that holds the files: s3://bucket/prefix/ on AWS, gs://bucket/prefix/ on GCP."
+                    format:
+                      type: string
+                      enum:
+                        - CSV
+                        - SQL
+                        - Parquet
+                        - AuroraSnapshot
+                      description: What the files are.
+                    csv:
+                      type: object
+                      properties:
+                        separator:
+                          type: string
+                          maxLength: 16
+                          minLength: 1
+                          description: What stands between two fields.
+                          default: ","
+                        quote:
+                          type: string
+                          maxLength: 16
+                          description: What encloses a field; empty for nothing.
+                          default: '"'
+                        header:
+                          type: boolean
+                          description: Whether each file's first row names the columns.
+                          default: true
+                        nullValue:
+                          type: string
+                          maxLength: 16
+                          description: The text that stands for NULL.
+                          default: \N
+                        backslashEscape:
+                          type: boolean
+                          description: Whether a backslash escapes the next character.
+                          default: true
+                      description: How CSV files are written.
+                    credentialsSecretRef:
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          description: The Secret's name, in this namespace.
+                      description: Credentials that can read the files.
+                    role:
+                      type: string
+                      maxLength: 2048
+                      description: A role of the customer's that can read them, in place of credentials.
+                  x-kubernetes-validations:
+                    - rule: self.uri.matches('^(?i)(s3|gs|gcs)://')
+                      message: uri must start with s3:// or gs://; a local path cannot be read
+                    - rule: "!has(self.csv) || self.format == 'CSV'"
+                      message: csv needs the format CSV
+                    - rule: "!has(self.role) || !has(self.credentialsSecretRef)"
+                      message: give a role or credentials, not both
+                  description: The files.
+                filter:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 256
+                  maxItems: 100
+                  description: 'The tables to load, such as "shop.*" and "!shop.tmp". Default: all.'
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: cannot be changed
+              description: What is wanted.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that was last acted on; -1 before the first.
+                  default: -1
+                phase:
+                  type: string
+                  description: A one-word summary. Programs should read the conditions.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: Why, in one CamelCase word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: What is awaited or wrong, and what to do.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When status last changed.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  description: Ready, and while it is false either Reconciling or Stalled.
+              description: What was last observed.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name is copied into labels, so 63 characters at most
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ticdcs.cloud.pingcap.com
+spec:
+  group: cloud.pingcap.com
+  scope: Namespaced
+  names:
+    kind: TiCDC
+    listKind: TiCDCList
+    plural: ticdcs
+    singular: ticdc
+    categories:
+      - infra
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Cluster
+          jsonPath: .spec.clusterName
+        - type: integer
+          name: Replicas
+          jsonPath: .spec.replicas
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: Change-capture nodes for a Cluster, and their changefeeds.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              required:
+                - network
+                - clusterName
+              properties:
+                network:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster's Network, in this namespace. Cannot be changed.
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed
+                clusterName:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster whose changes are captured. Cannot be changed.
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed
+                replicas:
+                  type: integer
+                  minimum: 1
+                  maximum: 100
+                  description: How many nodes.
+                  default: 2
+                cpu:
+                  minimum: 0
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  description: The cores of each node.
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  x-kubernetes-int-or-string: true
+                  default: 4
+                memory:
+                  minimum: 0
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  description: The memory of each node.
+                  anyOf:
+                    - type: integer
+                    - type: string
+                  x-kubernetes-int-or-string: true
+                  default: 16Gi
+                changefeeds:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - sink
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 128
+                        pattern: ^[a-zA-Z0-9]+(-[a-zA-Z0-9]+)*$
+                        description: Its id in TiCDC.
+                      filter:
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 256
+                        maxItems: 100
+                        description: 'The tables to follow, such as "shop.*" and "!shop.tmp". Default: all.'
+                      sink:
+                        type: object
+                        properties:
+                          clusterName:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: Another Cluster, in this namespace.
+                          uri:
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                            description: A MySQL server, Kafka topic or folder in object storage, without credentials.
+                          credentialsSecretRef:
+                            type: object
+                            required:
+                              - name
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                description: The Secret's name, in this namespace.
+                            description: The credentials for the uri.
+                        x-kubernetes-validations:
+                          - rule: has(self.clusterName) != has(self.uri)
+                            message: give either clusterName or uri
+                        description: Where the changes go.
+                      paused:
+                        type: boolean
+                        description: Stops it while this is true.
+                  maxItems: 100
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                  description: The streams of changes.
+              description: What is wanted.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that was last acted on; -1 before the first.
+                  default: -1
+                phase:
+                  type: string
+                  description: A one-word summary. Programs should read the conditions.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: Why, in one CamelCase word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: What is awaited or wrong, and what to do.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When status last changed.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                  description: Ready, and while it is false either Reconciling or Stalled.
               description: What was last observed.
               default:
                 observedGeneration: -1

@@ -58,6 +58,14 @@ rules:
   - apiGroups:
       - cloud.pingcap.com
     resources:
+      - backups
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
       - clusters
     verbs:
       - get
@@ -76,6 +84,22 @@ rules:
       - clusters/status
     verbs:
       - patch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - imports
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - networkpeers
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - cloud.pingcap.com
     resources:
@@ -139,6 +163,22 @@ rules:
       - providertypes/status
     verbs:
       - patch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - restores
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - ticdcs
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - events.k8s.io
     resources:

@@ -88,6 +88,27 @@ webhooks:
         operations:
           - CREATE
           - UPDATE
+  - name: mutate-networkpeer.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /mutate-cloud-pingcap-com-v1-networkpeer
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - networkpeers
+        operations:
+          - CREATE
+          - UPDATE
   - name: mutate-cluster.cloud.pingcap.com
     admissionReviewVersions:
       - v1
@@ -106,6 +127,90 @@ webhooks:
           - v1
         resources:
           - clusters
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-backup.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /mutate-cloud-pingcap-com-v1-backup
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - backups
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-restore.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /mutate-cloud-pingcap-com-v1-restore
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - restores
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-import.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /mutate-cloud-pingcap-com-v1-import
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - imports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-ticdc.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /mutate-cloud-pingcap-com-v1-ticdc
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - ticdcs
         operations:
           - CREATE
           - UPDATE
@@ -199,6 +304,27 @@ webhooks:
         operations:
           - CREATE
           - UPDATE
+  - name: validate-networkpeer.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /validate-cloud-pingcap-com-v1-networkpeer
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - networkpeers
+        operations:
+          - CREATE
+          - UPDATE
   - name: validate-cluster.cloud.pingcap.com
     admissionReviewVersions:
       - v1
@@ -221,3 +347,87 @@ webhooks:
           - CREATE
           - UPDATE
           - DELETE
+  - name: validate-backup.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /validate-cloud-pingcap-com-v1-backup
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - backups
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-restore.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /validate-cloud-pingcap-com-v1-restore
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - restores
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-import.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /validate-cloud-pingcap-com-v1-import
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - imports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-ticdc.cloud.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: infra-provider
+        namespace: infra-provider
+        path: /validate-cloud-pingcap-com-v1-ticdc
+    rules:
+      - apiGroups:
+          - cloud.pingcap.com
+        apiVersions:
+          - v1
+        resources:
+          - ticdcs
+        operations:
+          - CREATE
+          - UPDATE

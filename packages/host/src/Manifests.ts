@@ -1,11 +1,10 @@
-import { Account, Cluster, Controllers, Crd, type Json, Network, Provider, ProviderType, Rbac } from "@infra/core"
+import { Controllers, Crd, type Json, Rbac } from "@infra/core"
+import { kinds } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
 import { Admission, configurationsOf } from "@infra/webhooks"
 
 const name = "infra-provider"
 const rbac = "rbac.authorization.k8s.io"
-
-export const kinds = [Account, ProviderType, Provider, Network, Cluster] as const
 
 /** What a cluster needs before the host can run against it, by file name. */
 export const manifests = (): Readonly<Record<string, ReadonlyArray<Json.JsonObject>>> => ({
@@ -17,7 +16,10 @@ export const manifests = (): Readonly<Record<string, ReadonlyArray<Json.JsonObje
       apiVersion: `${rbac}/v1`,
       kind: "ClusterRole",
       metadata: { name },
-      rules: Rbac.rules([...Controllers.all, ...Admission.routes].flatMap(({ permissions }) => permissions)),
+      rules: Rbac.rules([
+        ...kinds.map(Rbac.read),
+        ...[...Controllers.all, ...Admission.routes].flatMap(({ permissions }) => permissions),
+      ]),
     },
     {
       apiVersion: `${rbac}/v1`,

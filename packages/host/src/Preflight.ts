@@ -1,6 +1,6 @@
 import { Kind, Kube } from "@infra/core"
+import { kinds } from "@infra/core/internal"
 import { Effect } from "effect"
-import { kinds } from "./Manifests.js"
 import { StartupError } from "./StartupError.js"
 
 const remedies: Readonly<Record<number, string>> = {

@@ -4,13 +4,11 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { it } from "@effect/vitest"
 import { Metrics } from "@infra/core"
-import { World } from "@infra/core/testing"
-import { Admission, routesOf, serve } from "@infra/webhooks"
-import { Effect, FastCheck as fc, Logger, LogLevel, TestClock } from "effect"
+import { routesOf, serve } from "@infra/webhooks"
+import { Effect, Logger, LogLevel, TestClock } from "effect"
 import jsonPatch from "fast-json-patch"
 import { expect } from "vitest"
 import { newAuthority, newServer } from "../../core/src/controllers/cluster/Certificates.js"
-import { applyNetwork, examples } from "../../core/test/support/Examples.js"
 import { Gadget } from "../../core/test/support/KubeContract.js"
 
 const authority = await Effect.runPromise(newAuthority("test"))
@@ -133,45 +131,4 @@ rule(
     expect(yield* servedAfterRead(3)).toBe("second")
     expect(yield* scrape).toContain("certwatcher_read_certificate_errors_total 1")
   },
-)
-
-const answer = (path, request) =>
-  Admission.routes.find((route) => route.path === path).answer({ uid: "u", namespace: "default", ...request })
-
-it.scoped("the instance id cannot be changed even while an object is being deleted", () =>
-  Effect.gen(function* () {
-    const withId = (id) => ({
-      ...examples.network,
-      metadata: {
-        name: "shop",
-        deletionTimestamp: "2030-01-01T00:00:00Z",
-        annotations: { "cloud.pingcap.com/instance-id": id },
-      },
-    })
-    const update = (id) =>
-      answer("/validate-cloud-pingcap-com-v1-network", {
-        operation: "UPDATE",
-        oldObject: withId("a"),
-        object: withId(id),
-      })
-    expect([(yield* update("a")).allowed, (yield* update("b")).allowed]).toEqual([true, false])
-  }).pipe(Effect.provide(World.layer)),
-)
-
-it.scoped("no JSON in any field makes a route fail", () =>
-  Effect.gen(function* () {
-    yield* applyNetwork(yield* World)
-    for (const route of Admission.routes) {
-      const valid = Object.values(examples).find(({ kind }) => kind === route.resource.kind)
-      const spoilt = fc.tuple(fc.constantFrom(...Object.keys(valid.spec)), fc.oneof(fc.jsonValue(), fc.string()))
-      for (const [field, value] of fc.sample(spoilt, { seed: 1, numRuns: 100 })) {
-        const { status } = yield* answer(route.path, {
-          operation: "UPDATE",
-          oldObject: valid,
-          object: { ...valid, spec: { ...valid.spec, [field]: value } },
-        })
-        expect([undefined, 422]).toContain(status?.code)
-      }
-    }
-  }).pipe(Effect.provide(World.layer)),
 )

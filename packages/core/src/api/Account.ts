@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { common, phaseColumn, SecretRef } from "./Fields.js"
+import { AccountId, common, phaseColumn, SecretRef } from "./Fields.js"
 
 const AssumeRole = Schema.Struct({
   role: Field.required(Schema.String.pipe(Schema.maxLength(2048)), "The role to act as; on AWS, its ARN."),
@@ -18,7 +18,7 @@ export const Account = Crd.define({
   spec: Schema.Struct({
     cloud: Field.required(Field.immutable(Schema.Literal("aws", "gcp")), "The cloud. Cannot be changed."),
     id: Field.required(
-      Schema.String.pipe(Schema.maxLength(64), Field.immutable),
+      Field.immutable(AccountId),
       "The AWS account id, in quotes, or the GCP project id. Cannot be changed.",
     ),
     secretRef: Field.optional(

@@ -28,3 +28,5 @@ export const part = (range: Cidr, bits: number, index: number): Cidr => ({
   base: range.base + index * sizeOf(range.prefix + bits),
   prefix: range.prefix + bits,
 })
+
+export const overlaps = (a: Cidr, b: Cidr): boolean => contains(a, b) || contains(b, a)

@@ -2,6 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
+import { Access, BackupPolicy, Encryption, MaintenanceWindow, Settings } from "./ClusterFeatures.js"
 import { common, instanceId, Name, phaseColumn } from "./Fields.js"
 import { Quantity } from "./Quantity.js"
 import { Version } from "./Version.js"
@@ -9,17 +10,15 @@ import { Version } from "./Version.js"
 export const components = ["pd", "tikv", "tidb"] as const
 export type Component = (typeof components)[number]
 
-/** The components that keep data on a volume. */
-export const stateful = ["pd", "tikv"] as const
-
 /** How many nodes each component can safely have. */
 export const replicaRules = {
   pd: { min: 1, max: 7, odd: true, message: "must be 1, 3, 5 or 7, so that PD has a majority" },
   tikv: { min: 3, max: 500, odd: false, message: "must be from 3 to 500, since TiKV keeps three copies of the data" },
   tidb: { min: 1, max: 500, odd: false, message: "must be from 1 to 500" },
+  tiflash: { min: 1, max: 500, odd: false, message: "must be from 1 to 500; to remove TiFlash, leave it out" },
 } as const
 
-const replicas = (component: Component) => {
+const replicas = (component: keyof typeof replicaRules) => {
   const { min, max, odd, message } = replicaRules[component]
   return Field.rule(`self >= ${min} && self <= ${max}${odd ? " && self % 2 == 1" : ""}`, message)(Schema.Int)
 }
@@ -36,10 +35,13 @@ const storageClass = Field.optional(
   "One of the ProviderType's storage classes. Default: its first. Cannot be changed.",
 )
 
-const nodes = (component: Component) => ({
+const config = Field.optional(Settings, "Settings, nested as in the component's own TOML file.")
+
+const nodes = (component: keyof typeof replicaRules) => ({
   replicas: Field.required(replicas(component), text.replicas),
   cpu: Field.required(Quantity, text.cpu),
   memory: Field.required(Quantity, text.memory),
+  config,
 })
 
 const Pd = Schema.Struct({
@@ -48,9 +50,11 @@ const Pd = Schema.Struct({
   memory: Field.withDefault(Quantity, "4Gi", text.memory),
   storage: Field.withDefault(Quantity, "20Gi", text.storage),
   storageClass,
+  config,
 })
 
-const Tikv = Schema.Struct({ ...nodes("tikv"), storage: Field.required(Quantity, text.storage), storageClass })
+const stores = (component: "tikv" | "tiflash") =>
+  Schema.Struct({ ...nodes(component), storage: Field.required(Quantity, text.storage), storageClass })
 
 const Readiness = Schema.Struct({
   ready: Field.required(Schema.Int, "How many nodes are ready."),
@@ -72,8 +76,14 @@ export const Cluster = Crd.define({
     version: Field.required(Version, "One of the ProviderType's TiDB versions. It cannot be lowered."),
     deletionProtection: Field.optional(Schema.Boolean, "Refuses deletion while it is true."),
     pd: Field.withDefault(Pd, {}, "The placement driver, which holds the cluster's metadata."),
-    tikv: Field.required(Tikv, "The storage nodes."),
+    tikv: Field.required(stores("tikv"), "The storage nodes."),
     tidb: Field.required(Schema.Struct(nodes("tidb")), "The SQL nodes."),
+    tiflash: Field.optional(stores("tiflash"), "The columnar nodes, for analytics."),
+    paused: Field.optional(Schema.Boolean, "Stops every node while it is true, and keeps the data."),
+    encryption: Field.optional(Encryption, "Encryption of the volumes. Cannot be changed."),
+    access: Field.optional(Access, "Ways in, beyond the Network's private endpoint."),
+    backup: Field.optional(BackupPolicy, "Scheduled Backups."),
+    maintenanceWindow: Field.optional(MaintenanceWindow, "When upgrades and restarts may start. Default: at any time."),
   }),
   status: Schema.Struct({
     version: Field.optional(Schema.String, "The TiDB version that all nodes last ran."),

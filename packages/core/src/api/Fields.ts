@@ -49,3 +49,16 @@ export const instanceId = Field.optional(
   Schema.String,
   "The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.",
 )
+
+export const LocalSecretRef = Schema.Struct({ name: Field.required(LongName, "The Secret's name, in this namespace.") })
+
+export const CidrText = Schema.String.pipe(Schema.maxLength(43))
+
+/** An AWS account id, or a GCP project id. */
+export const AccountId = Schema.String.pipe(Schema.maxLength(64))
+
+export const Uri = Schema.String.pipe(Schema.minLength(1), Schema.maxLength(2048))
+
+export const TableFilter = Schema.Array(Schema.String.pipe(Schema.maxLength(256))).pipe(Schema.maxItems(100))
+
+export const clusterColumn = { name: "Cluster", jsonPath: ".spec.clusterName" } as const

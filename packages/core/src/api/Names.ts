@@ -15,6 +15,7 @@ export const annotations = {
   /** The `uid` that the object first had. It survives a restore into another control plane, as `uid` does not. */
   instanceId: "cloud.pingcap.com/instance-id",
   suspend: "cloud.pingcap.com/suspend",
+  migrated: "cloud.pingcap.com/migrated",
   abandon: "cloud.pingcap.com/abandon",
 } as const
 

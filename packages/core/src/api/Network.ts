@@ -2,7 +2,8 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { cloudResources, common, instanceId, LabelValue, Name, phaseColumn } from "./Fields.js"
+import { Duration } from "./Duration.js"
+import { CidrText, cloudResources, common, instanceId, LabelValue, Name, phaseColumn } from "./Fields.js"
 
 /** A Network's range is cut into this many equal shares, one per zone. */
 export const maxZones = 4
@@ -18,7 +19,7 @@ export const Network = Crd.define({
     project: Field.required(LabelValue, "A label for grouping and billing. It grants nothing."),
     region: Field.required(Field.immutable(Name), "One of the ProviderType's regions. Cannot be changed."),
     cidr: Field.required(
-      Schema.String.pipe(Schema.maxLength(43), Field.immutable),
+      Field.immutable(CidrText),
       "The VPC's private IPv4 range, from /16 to /22. Cannot be changed.",
     ),
     zones: Field.optional(
@@ -31,6 +32,17 @@ export const Network = Crd.define({
         ),
       ),
       "The zones to spread over. Default: the region's first three. One that is added at the end is used by new Clusters. None can be removed.",
+    ),
+    hibernation: Field.optional(
+      Schema.Struct({
+        enabled: Field.withDefault(
+          Schema.Boolean,
+          true,
+          "Whether the Kubernetes cluster sleeps while nothing uses it.",
+        ),
+        idleAfter: Field.optional(Duration, "How long it must have been idle. Default: the host's setting."),
+      }),
+      "Stops the Kubernetes cluster while it is idle.",
     ),
     shootName: Field.optional(
       Field.immutable(ShootName),

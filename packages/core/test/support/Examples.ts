@@ -3,7 +3,7 @@ import { Account, Cluster, Network, Provider, ProviderType, Secret, secretData }
 import { Effect } from "effect"
 import { parseAllDocuments } from "yaml"
 
-const documentsOf = (name) =>
+export const documentsOf = (name) =>
   parseAllDocuments(readFileSync(new URL(`../../../../examples/${name}.yaml`, import.meta.url), "utf8")).map(
     (document) => document.toJS(),
   )

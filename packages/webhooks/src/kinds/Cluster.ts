@@ -1,26 +1,26 @@
-import { type Cluster, type Kube, Network, Provider, ProviderType, Rbac } from "@infra/core"
+import { Account, type Cluster, type Kube, Network, Provider, ProviderType, Rbac } from "@infra/core"
 import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
+import { checkParent, confirmed, findBeside, findOffer, keepsSpec, surroundingsOf, withInstanceId } from "./Lookup.js"
 
-const findHome = ({ metadata, spec }: Rules.Proposed<Cluster>) =>
+const findHome = (cluster: Rules.Proposed<Cluster>) =>
   Effect.gen(function* () {
-    const network = yield* find(Network, { namespace: metadata.namespace, name: spec.network })
+    const network = yield* findBeside(cluster, Network, cluster.spec.network)
     return { network, ...(network && (yield* findOffer(network.spec.provider))) }
   })
 
 const unprotected = ({ spec }: Rules.Proposed<Cluster>) => ({ spec: { ...spec, deletionProtection: undefined } })
 
 export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
-  permissions: [Network, Provider, ProviderType].map(Rbac.read),
+  permissions: [Account, Network, Provider, ProviderType].map(Rbac.read),
 
   defaults: (object, before) =>
     Effect.map(findHome(object), (home) =>
       withInstanceId(Rules.cluster.defaults(object, home, before?.spec), object, before),
     ),
 
-  validate: Effect.fnUntraced(function* (object, before) {
+  validate: confirmed(function* (object, before) {
     const home = yield* findHome(object)
     const identity = [
       ...(before ? Rules.cluster.checkIdentity(object, before) : []),
@@ -29,11 +29,14 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
     // Lifting the protection is part of deleting, which a parent that has gone must not block.
     if (keepsSpec(unprotected(object), before && unprotected(before))) return { faults: identity }
     const { network, provider, type } = home
+    const around = yield* surroundingsOf(network)
     const at = { field: "spec.network", value: object.spec.network, creating: !before }
     return {
       faults: [
         ...identity,
         ...Rules.cluster.check(object, before?.spec),
+        ...Rules.features.check(object, before),
+        ...(around ? Rules.features.checkOutsiders(object, around) : []),
         ...checkParent(at, "the Network", network),
         ...(type ? Rules.cluster.checkFit(object, type, before?.spec) : []),
         ...(network ? checkParent({ ...at, creating: false }, "its Provider, or that one's type,", type) : []),
@@ -41,7 +44,7 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
           ? Rules.cluster.checkOffer(object, { network, provider, type }, before?.spec)
           : []),
       ],
-      warnings: Rules.cluster.warnings(object),
+      warnings: [...Rules.cluster.warnings(object), ...Rules.features.warnings(object)],
     }
   }),
 

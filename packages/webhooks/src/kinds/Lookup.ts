@@ -1,16 +1,20 @@
 import {
+  Account,
   annotations,
   type DraftMeta,
   Json,
   type Kind,
   Kube,
   type KubeError,
+  type Network,
   Provider,
   ProviderType,
   type Ref,
 } from "@infra/core"
 import type { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
+import type { YieldWrap } from "effect/Utils"
+import type { Verdict } from "../Webhook.js"
 
 /** A parent from the same `kubectl apply` may not be in the cache yet, so a miss is confirmed by a live read. */
 export const find = <Body, Input>(
@@ -22,6 +26,30 @@ export const find = <Body, Input>(
     const cached = yield* Effect.orElseSucceed(kube.get(kind, ref), () => undefined)
     // One that is leaving may have been replaced already.
     return cached && !cached.metadata.deletionTimestamp ? cached : yield* kube.live.get(kind, ref)
+  })
+
+/** An object in the same namespace as `object`. A tenant can refer to no other. */
+export const findBeside = <Body, Input>(
+  object: { readonly metadata: DraftMeta },
+  kind: Kind.Kind<Body, Input>,
+  name: string,
+): Effect.Effect<Kind.Stored<Body> | undefined, KubeError, Kube> =>
+  find(kind, { namespace: object.metadata.namespace, name })
+
+/**
+ * A validator that asks the server itself before it refuses. The cache may lack an edit from the same
+ * `kubectl apply`, such as a version that was just put on offer.
+ */
+export const confirmed = <A>(
+  validate: (object: A, before?: A) => Generator<YieldWrap<Effect.Effect<unknown, KubeError, Kube>>, Verdict, never>,
+): ((object: A, before?: A) => Effect.Effect<Verdict, KubeError, Kube>) =>
+  Effect.fnUntraced(function* (object: A, before?: A) {
+    const kube = yield* Kube
+    const attempt = Effect.gen(() => validate(object, before))
+    const verdict = yield* attempt
+    return verdict.faults.length === 0
+      ? verdict
+      : yield* Effect.provideService(attempt, Kube, { ...kube, ...kube.live })
   })
 
 export const findOffer = (
@@ -59,3 +87,15 @@ export const withInstanceId = (
   const id = metadata.annotations?.[key] ?? before?.metadata.annotations?.[key]
   return id ? { ...defaults, metadata: { ...defaults.metadata, annotations: { [key]: id } } } : defaults
 }
+
+/** Undefined when the Network, or one of its parents, is missing. */
+export const surroundingsOf = (
+  network: Network | undefined,
+): Effect.Effect<Rules.Surroundings | undefined, KubeError, Kube> =>
+  Effect.gen(function* () {
+    const type = network && (yield* findOffer(network.spec.provider)).type
+    return type && { cloud: type.spec.cloud, accounts: yield* (yield* Kube).list(Account) }
+  })
+
+/** Nobody should rely on a Backup, for one, that is never taken. */
+export const inert = ({ kind }: Kind.Resource): string => `this release stores a ${kind} object but does not act on it`

@@ -2,24 +2,16 @@ import { Kube, Namespace, Network, Provider, ProviderType, Rbac } from "@infra/c
 import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
+import { checkParent, confirmed, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
 
-const checkAdmission = (object: Rules.Proposed<Network>, provider: Provider) =>
-  Effect.gen(function* () {
-    const kube = yield* Kube
-    const { namespace: name = "" } = object.metadata
-    const { shootName } = object.spec
-    const query = { where: { "spec.shootName": shootName } }
-    const check = (namespace: Namespace | undefined, namesakes: ReadonlyArray<Network["metadata"]>) =>
-      Rules.network.checkAdmission(object, { provider, namespaceLabels: namespace?.metadata.labels, namesakes })
-    const cached = check(yield* find(Namespace, { name }), shootName ? yield* kube.listMetadata(Network, query) : [])
-    if (cached.length === 0) return cached
-    // The namespace may have been labelled, or the other Network deleted, a moment ago.
-    return check(
-      yield* kube.live.get(Namespace, { name }),
-      shootName ? yield* kube.live.listMetadata(Network, query) : [],
-    )
-  })
+const checkAdmission = Effect.fnUntraced(function* (object: Rules.Proposed<Network>, provider: Provider) {
+  const kube = yield* Kube
+  const namespace = yield* find(Namespace, { name: object.metadata.namespace ?? "" })
+  // A rival from the same `kubectl apply` would not be in the cache yet. A name that we made up has none.
+  const reads = Rules.network.choseShootName(object) ? kube.live : kube
+  const namesakes = yield* reads.listMetadata(Network, { where: { "spec.shootName": object.spec.shootName ?? "" } })
+  return Rules.network.checkAdmission(object, { provider, namespaceLabels: namespace?.metadata.labels, namesakes })
+})
 
 export const network: Rulebook<Pick<Network, "spec">, Kube> = {
   permissions: [Provider, ProviderType, Network, Namespace].map(Rbac.read),
@@ -31,7 +23,7 @@ export const network: Rulebook<Pick<Network, "spec">, Kube> = {
 
   validateLeaving: Rules.network.checkIdentity,
 
-  validate: Effect.fnUntraced(function* (object, before) {
+  validate: confirmed(function* (object, before) {
     if (before && keepsSpec(object, before)) return { faults: Rules.network.checkIdentity(object, before) }
     const { provider, type } = yield* findOffer(object.spec.provider)
     const at = { field: "spec.provider", value: object.spec.provider, creating: !before }

@@ -2,14 +2,14 @@ import { type Kube, type Provider, ProviderType, Rbac } from "@infra/core"
 import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, find, keepsSpec } from "./Lookup.js"
+import { checkParent, confirmed, find, keepsSpec } from "./Lookup.js"
 
 export const provider: Rulebook<Pick<Provider, "spec">, Kube> = {
   permissions: [Rbac.read(ProviderType)],
 
   defaults: (object) => Effect.succeed(Rules.provider.defaults(object)),
 
-  validate: Effect.fnUntraced(function* (object, before) {
+  validate: confirmed(function* (object, before) {
     if (keepsSpec(object, before)) return { faults: [] }
     const type = yield* find(ProviderType, { name: object.spec.type })
     return {

@@ -1,17 +1,37 @@
-import { Account, Cluster, type Kube, Network, Provider, ProviderType } from "@infra/core"
+import {
+  Account,
+  Backup,
+  Cluster,
+  Import,
+  type Kube,
+  Network,
+  NetworkPeer,
+  Provider,
+  ProviderType,
+  Restore,
+  TiCDC,
+} from "@infra/core"
 import { type Route, routesOf } from "../Routes.js"
 import { account } from "./Account.js"
 import { cluster } from "./Cluster.js"
+import { backup, dataImport, restore } from "./Jobs.js"
 import { network } from "./Network.js"
+import { networkPeer } from "./NetworkPeer.js"
 import { provider } from "./Provider.js"
 import { providerType } from "./ProviderType.js"
+import { ticdc } from "./TiCDC.js"
 
-export { account, cluster, network, provider, providerType }
+export { account, backup, cluster, dataImport, network, networkPeer, provider, providerType, restore, ticdc }
 
 export const routes: ReadonlyArray<Route<Kube>> = [
   ...routesOf(Account, account),
   ...routesOf(ProviderType, providerType),
   ...routesOf(Provider, provider),
   ...routesOf(Network, network),
+  ...routesOf(NetworkPeer, networkPeer),
   ...routesOf(Cluster, cluster),
+  ...routesOf(Backup, backup),
+  ...routesOf(Restore, restore),
+  ...routesOf(Import, dataImport),
+  ...routesOf(TiCDC, ticdc),
 ]

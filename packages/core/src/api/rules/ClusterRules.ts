@@ -1,5 +1,5 @@
 import type { StringMap } from "../../kube/Meta.js"
-import { type Cluster, type Component, components, replicaRules, stateful } from "../Cluster.js"
+import { type Cluster, replicaRules } from "../Cluster.js"
 import { isSameSize, machineFor, type Size, smallestNode } from "../Machines.js"
 import { labels } from "../Names.js"
 import type { Network } from "../Network.js"
@@ -24,7 +24,19 @@ export interface Existing {
   readonly version: string
   readonly pd: Volume
   readonly tikv: Volume
+  readonly tiflash?: Volume | undefined
 }
+
+const stateful = ["pd", "tikv", "tiflash"] as const
+const sized = [...stateful, "tidb"] as const
+type Sized = (typeof sized)[number]
+
+/** Those of the components that the spec has, each with its part of the spec. */
+const present = <C extends Sized>(spec: Cluster["spec"], components: ReadonlyArray<C>) =>
+  components.flatMap((component) => {
+    const nodes = spec[component]
+    return nodes ? [[component, nodes] as const] : []
+  })
 
 const volumeLimits = { min: "1Gi", max: "16Ti" }
 
@@ -35,30 +47,30 @@ const labelsOf = ({ spec }: Proposed<Cluster>, home: Partial<Home>): StringMap =
 
 /** Labels that the Network can change follow it; the others are only filled in, so that a wrong one is refused. */
 export const defaults = (cluster: Proposed<Cluster>, home: Partial<Home>, before?: Existing): Defaults<Cluster> => {
-  const volume = (component: (typeof stateful)[number]) => ({
-    storageClass:
-      cluster.spec[component].storageClass ?? before?.[component].storageClass ?? home.type?.spec.storageClasses[0],
-  })
+  const volumes = present(cluster.spec, stateful).map(([component, { storageClass }]) => [
+    component,
+    { storageClass: storageClass ?? before?.[component]?.storageClass ?? home.type?.spec.storageClasses[0] },
+  ])
   const inherited = Object.entries(labelsOf(cluster, home))
   const open = inherited.filter(([key]) => key === labels.project || cluster.metadata.labels?.[key] === undefined)
-  return { metadata: { labels: Object.fromEntries(open) }, spec: { pd: volume("pd"), tikv: volume("tikv") } }
+  return { metadata: { labels: Object.fromEntries(open) }, spec: Object.fromEntries(volumes) }
 }
 
-const checkNodes = (component: Component, { replicas, ...size }: Size & { readonly replicas: number }) => {
+export const checkSize = (field: string, size: Size): ReadonlyArray<Fault> =>
+  (["cpu", "memory"] as const).flatMap((key) =>
+    unless(
+      amount(size[key]) >= amount(smallestNode[key]),
+      `${field}.${key}`,
+      size[key],
+      `must be at least ${smallestNode[key]}`,
+    ),
+  )
+
+const checkNodes = (component: Sized, nodes: Size & { readonly replicas: number }) => {
   const { min, max, odd, message } = replicaRules[component]
+  const { replicas } = nodes
   const safe = replicas >= min && replicas <= max && (!odd || replicas % 2 === 1)
-  return [
-    ...unless(safe, `spec.${component}.replicas`, replicas, message),
-    ...(["cpu", "memory"] as const).flatMap((key) => {
-      const least = smallestNode[key]
-      return unless(
-        amount(size[key]) >= amount(least),
-        `spec.${component}.${key}`,
-        size[key],
-        `must be at least ${least}`,
-      )
-    }),
-  ]
+  return [...unless(safe, `spec.${component}.replicas`, replicas, message), ...checkSize(`spec.${component}`, nodes)]
 }
 
 const checkVolume = (field: string, { storage, storageClass }: Volume, before: Volume | undefined) => {
@@ -79,8 +91,10 @@ const checkVolume = (field: string, { storage, storageClass }: Volume, before: V
 
 /** The rules that keep the data safe. They need nothing but the Cluster and what it has already. */
 export const check = ({ spec }: Proposed<Cluster>, before?: Existing): ReadonlyArray<Fault> => [
-  ...components.flatMap((component) => checkNodes(component, spec[component])),
-  ...stateful.flatMap((component) => checkVolume(`spec.${component}`, spec[component], before?.[component])),
+  ...present(spec, sized).flatMap(([component, nodes]) => checkNodes(component, nodes)),
+  ...present(spec, stateful).flatMap(([component, volume]) =>
+    checkVolume(`spec.${component}`, volume, before?.[component]),
+  ),
   ...unless(
     !before || !isOlder(spec.version, before.version),
     "spec.version",
@@ -102,9 +116,8 @@ export const checkOffer = (cluster: Proposed<Cluster>, home: Home, before?: Exis
   const known = [...versions, ...(before ? [normalize(before.version)] : [])].includes(normalize(spec.version))
   return [
     ...unless(known, "spec.version", spec.version, `must be one of ${versions.join(", ")}`),
-    ...stateful.flatMap((component) => {
-      const { storageClass } = spec[component]
-      const settled = storageClass === undefined || storageClass === before?.[component].storageClass
+    ...present(spec, stateful).flatMap(([component, { storageClass }]) => {
+      const settled = storageClass === undefined || storageClass === before?.[component]?.storageClass
       return settled ? [] : oneOf(`spec.${component}.storageClass`, storageClass, offer.storageClasses)
     }),
   ]
@@ -114,11 +127,10 @@ export const checkOffer = (cluster: Proposed<Cluster>, home: Home, before?: Exis
 export const checkFit = (
   { spec }: Proposed<Cluster>,
   type: Proposed<ProviderType>,
-  existing?: { readonly [C in Component]?: Size },
+  existing?: { readonly [C in Sized]?: Size | undefined },
 ): ReadonlyArray<Fault> => {
   const machines = type.spec.machineTypes.map((machine) => `${machine.name} (${machine.cpu} cpu, ${machine.memory})`)
-  return components.flatMap((component) => {
-    const { cpu, memory } = spec[component]
+  return present(spec, sized).flatMap(([component, { cpu, memory }]) => {
     const fits = isSameSize({ cpu, memory }, existing?.[component]) || machineFor(type, { cpu, memory }) !== undefined
     return unless(fits, `spec.${component}`, { cpu, memory }, `must fit one of the machines ${machines.join(", ")}`)
   })

@@ -8,6 +8,7 @@ import type { ProviderType } from "../ProviderType.js"
 import { selects } from "../Selector.js"
 import type { Defaults } from "./Defaults.js"
 import { distinct, type Fault, oneOf, type Proposed, sameInstance, unchanged, unless } from "./Fault.js"
+import * as Values from "./Values.js"
 
 export interface Offer {
   readonly provider: Proposed<Provider>
@@ -50,23 +51,22 @@ export const defaults = (
 // The data plane's pods and services live in 100.64.0.0/10, so only these are sure not to clash.
 const privateRanges = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
 
-const cidrProblem = (text: string): string | undefined => {
-  const cidr = Cidr.parse(text)
-  if (!cidr) return "must be an IPv4 range, such as 10.20.0.0/16"
-  if (Cidr.format(cidr) !== text) return `must be written as the range's first address: ${Cidr.format(cidr)}`
+const rangeProblem = (cidr: Cidr.Cidr): string | undefined => {
   if (cidr.prefix < 16 || cidr.prefix > 22) return "must be from /16 to /22, to leave each zone room for its subnets"
   const ranges = privateRanges.flatMap((range) => Cidr.parse(range) ?? [])
   return ranges.some((range) => Cidr.contains(range, cidr)) ? undefined : `must lie within ${privateRanges.join(", ")}`
 }
 
 /** The rules that need nothing but the Network. */
-export const check = ({ spec }: Proposed<Network>): ReadonlyArray<Fault> => {
-  const problem = cidrProblem(spec.cidr)
-  return [
-    ...(problem ? [{ field: "spec.cidr", value: spec.cidr, problem }] : []),
-    ...(spec.zones ? distinct("spec.zones", spec.zones) : []),
-  ]
-}
+export const check = ({ spec }: Proposed<Network>): ReadonlyArray<Fault> => [
+  ...Values.cidr("spec.cidr", spec.cidr, rangeProblem),
+  ...(spec.zones ? distinct("spec.zones", spec.zones) : []),
+  ...Values.duration("spec.hibernation.idleAfter", spec.hibernation?.idleAfter, "1ns"),
+]
+
+/** Whether the name is not the one that the Network would be given anyway, so that another may want it too. */
+export const choseShootName = ({ metadata, spec }: Proposed<Network>): boolean =>
+  spec.shootName !== shootNameOf(metadata)
 
 /** What names or places a cloud resource stays as it is. */
 export const checkIdentity = (
@@ -129,6 +129,7 @@ export const checkAdmission = (
 ]
 
 export const warnings = ({ spec }: Proposed<Network>): ReadonlyArray<string> => [
+  ...(spec.hibernation?.enabled ? ["spec.hibernation: not supported by this release, so the Network stays awake"] : []),
   ...(spec.zones && spec.zones.length < 3
     ? ["spec.zones: with fewer than three, losing one zone can stop a Cluster"]
     : []),

@@ -27,6 +27,12 @@ import { ensureNamespace, ensurePrivateEndpoint, ensureTidb, removeWorkload } fr
 const networkOf = ({ metadata, spec }: Cluster) =>
   Effect.flatMap(Kube, (kube) => kube.get(Network, { namespace: metadata.namespace, name: spec.network }))
 
+const refuseUnsupported = (cluster: Cluster) => {
+  const fields = Rules.features.unsupported(cluster)
+  const message = `This release does not support ${fields.join(", ")}, and builds no Cluster that lacks what was asked for; remove them`
+  return fields.length > 0 ? new Stalled({ reason: "NotSupported", message }) : Effect.void
+}
+
 const unbuilt = (network: Network): Waiting | Stalled => {
   const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
   return network.metadata.deletionTimestamp
@@ -61,6 +67,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
     const cluster = yield* withDefaults(given, run, Rules.cluster.defaults(given, site))
     yield* refuse(Rules.cluster.check(cluster))
+    yield* refuseUnsupported(cluster)
     if (!site.network.status.dataPlane) return yield* Effect.fail(unbuilt(site.network))
 
     const owner = yield* Owner.of(Cluster, cluster)

@@ -1,0 +1,74 @@
+import { Cron } from "croner"
+import type { Cluster } from "../Cluster.js"
+import { type Fault, type Proposed, unchanged, unless } from "./Fault.js"
+import * as Values from "./Values.js"
+
+// The rules for the optional parts of a Cluster.
+
+/** Without a function to call, a `Cron` only calculates. */
+const isSchedule = (text: string): boolean => {
+  try {
+    return text.trim().split(/\s+/).length === 5 && new Cron(text, { utcOffset: 0 }).nextRun(new Date(0)) !== null
+  } catch {
+    return false
+  }
+}
+
+export const check = ({ spec }: Proposed<Cluster>, before?: Proposed<Cluster>): ReadonlyArray<Fault> => {
+  const { encryption, access, backup, maintenanceWindow } = spec
+  const keyOf = (wanted: typeof encryption) => (wanted?.enabled ? wanted : { enabled: false })
+  return [
+    ...unless(
+      !encryption?.keyId || encryption.enabled,
+      "spec.encryption.keyId",
+      encryption?.keyId,
+      "needs enabled: true",
+    ),
+    ...unchanged("spec.encryption", keyOf(encryption), before && keyOf(before.spec.encryption)),
+    ...(access?.public?.allowedCidrs ?? []).flatMap((range, i) =>
+      Values.cidr(`spec.access.public.allowedCidrs[${i}]`, range),
+    ),
+    ...unless(
+      !backup || isSchedule(backup.schedule),
+      "spec.backup.schedule",
+      backup?.schedule,
+      'must be five cron fields that come due, such as "0 2 * * *"',
+    ),
+    ...Values.duration("spec.backup.retention", backup?.retention, "1h"),
+    ...Values.duration("spec.maintenanceWindow.duration", maintenanceWindow?.duration, "30m", "24h"),
+  ]
+}
+
+export const checkOutsiders = ({ spec }: Proposed<Cluster>, around: Values.Surroundings): ReadonlyArray<Fault> => [
+  ...Values.customers("spec.encryption.keyId", "key", spec.encryption?.keyId, around),
+  ...(spec.access?.privateLink?.allowedAccounts ?? []).flatMap((id, i) =>
+    Values.accountId(`spec.access.privateLink.allowedAccounts[${i}]`, id, around.cloud),
+  ),
+]
+
+/** The fields that ask for something which the controller does not build. Leaving out encryption is no option. */
+export const unsupported = ({ spec }: Proposed<Cluster>): ReadonlyArray<string> => {
+  const asked = {
+    paused: spec.paused,
+    "pd.config": spec.pd.config,
+    "tikv.config": spec.tikv.config,
+    "tidb.config": spec.tidb.config,
+    tiflash: spec.tiflash,
+    encryption: spec.encryption?.enabled,
+    access: spec.access?.public ?? spec.access?.privateLink,
+    backup: spec.backup,
+    maintenanceWindow: spec.maintenanceWindow,
+  }
+  return Object.entries(asked).flatMap(([field, value]) => (value ? [`spec.${field}`] : []))
+}
+
+export const warnings = (cluster: Proposed<Cluster>): ReadonlyArray<string> => {
+  const open = cluster.spec.access?.public?.allowedCidrs.some((range) => range.endsWith("/0"))
+  const fields = unsupported(cluster)
+  return [
+    ...(open ? ["spec.access.public.allowedCidrs: this lets the whole internet try to log in"] : []),
+    ...(fields.length > 0
+      ? [`${fields.join(", ")}: not supported by this release, so the Cluster will be stalled`]
+      : []),
+  ]
+}
