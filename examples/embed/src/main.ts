@@ -1,6 +1,6 @@
 import { Controller, Election, Kube } from "@infra/core"
 import { serve } from "@infra/webhooks"
-import { Cause, Config, Effect, Exit, Fiber } from "effect"
+import { Cause, Config, Effect, Exit, Fiber, Layer } from "effect"
 import { controller } from "./Controller.js"
 import * as Gateway from "./Gateway.js"
 import { routes } from "./Webhook.js"
@@ -8,16 +8,21 @@ import { routes } from "./Webhook.js"
 const service = Effect.gen(function* () {
   const port = yield* Config.withDefault(Config.port("WEBHOOK_PORT"), 9443)
   const certDir = yield* Config.withDefault(Config.string("CERT_DIR"), "certs")
-  const gateway = Gateway.inFolder(yield* Config.withDefault(Config.string("GATEWAY_DIR"), "keys"))
 
   // Every replica serves webhooks and keeps its cache warm. Only the leader reconciles.
   yield* serve(routes, { address: { host: "127.0.0.1", port }, certDir })
-  const work = yield* Effect.provide(Controller.warm([controller]), gateway)
+  const work = yield* Controller.warm([controller])
   const election = yield* Election.make({ name: "api-keys", namespace: "default" })
   yield* election.lead(work)
 })
 
-const fiber = Effect.runFork(Effect.provide(Effect.scoped(service), Kube.layer({ fieldManager: "api-keys" })))
+const gateway = Layer.unwrapEffect(
+  Effect.map(Config.withDefault(Config.string("GATEWAY_DIR"), "keys"), Gateway.inFolder),
+)
+
+const fiber = Effect.runFork(
+  Effect.provide(Effect.scoped(service), [Kube.layer({ fieldManager: "api-keys" }), gateway]),
+)
 fiber.addObserver((exit) => {
   const failed = Exit.isFailure(exit) && !Cause.isInterruptedOnly(exit.cause)
   if (failed) console.error(Cause.pretty(exit.cause))

@@ -20,6 +20,31 @@ test.each([
     Schema.Int.pipe(Schema.greaterThan(0), Schema.lessThanOrEqualTo(9)),
     { type: "integer", minimum: 0, exclusiveMinimum: true, maximum: 9 },
   ],
+  [
+    "the tighter of two bounds",
+    Schema.Positive.pipe(Schema.greaterThanOrEqualTo(5), Schema.greaterThan(1)),
+    { type: "number", minimum: 5 },
+  ],
+  [
+    "two patterns",
+    Schema.String.pipe(Schema.startsWith("a"), Schema.endsWith("z")),
+    { type: "string", pattern: "^a", allOf: [{ pattern: "^.*z$" }] },
+  ],
+  [
+    "a pattern, in Go's syntax",
+    Schema.String.pipe(Schema.pattern(/^[\u0041-\u005a]$/i)),
+    { type: "string", pattern: "(?i)^[\\x{0041}-\\x{005a}]$" },
+  ],
+  ["a choice or null", Schema.NullOr(Schema.Literal("a")), { type: "string", enum: ["a", null], nullable: true }],
+  [
+    "an optional field that cannot be changed by removing it first",
+    Schema.Struct({ "a-b": Schema.optional(Field.immutable(Schema.String)) }),
+    expect.objectContaining({
+      "x-kubernetes-validations": [
+        { rule: "!has(oldSelf.a__dash__b) || has(self.a__dash__b)", message: "a-b cannot be removed" },
+      ],
+    }),
+  ],
   ["a choice", Schema.Literal("a", "b"), { type: "string", enum: ["a", "b"] }],
   ["null", Schema.NullOr(Schema.Boolean), { type: "boolean", nullable: true }],
   [
@@ -75,7 +100,8 @@ test.each([
   [Schema.optionalWith(Schema.String, { as: "Option" }), ": a CRD cannot express a transformation"],
   [Schema.String.pipe(Schema.filter((text) => text !== "x")), ": a CRD cannot express a filter that is only code"],
   [Schema.String.pipe(Schema.pattern(/^(?!x)/)), ": a CRD cannot express a pattern with a look-around"],
-  [Schema.String.pipe(Schema.pattern(/^x/i)), ": a CRD cannot express a pattern with flags"],
+  [Schema.Union(Schema.Int, Schema.Literal("auto")), ": a CRD cannot express a union"],
+  [Schema.String.pipe(Schema.filter(Boolean), Field.immutable), ": a CRD cannot express a filter that is only code"],
   [Schema.BigIntFromSelf, ": a CRD cannot express the type bigint"],
   [Schema.Array(port).pipe(Field.listKeys("id")), ": a CRD cannot express the list key id"],
   [Schema.Array(port).pipe(Field.set), ": a CRD cannot express a set of"],

@@ -116,6 +116,20 @@ rule("the lease is kept until slow work has stopped", function* ({ log, candidat
   expect(log).toEqual(["a starts", "a stops", "b starts"])
 })
 
+rule("work that will not stop is left behind, and its lease expires unreleased", function* ({ log, candidate, lease }) {
+  const a = yield* candidate("a", () => Effect.uninterruptible(Effect.sleep("1 hour")))
+  yield* candidate("b")
+  yield* Effect.zipRight(Fiber.interruptFork(a.fiber), TestClock.adjust("31 seconds"))
+  expect([(yield* Fiber.poll(a.fiber))._tag, (yield* lease).holderIdentity]).toEqual(["Some", "a"])
+  yield* TestClock.adjust("25 seconds")
+  expect(log).toEqual(["a starts", "b starts"])
+})
+
+rule("work that fails does not release the lease", function* ({ candidate, lease }) {
+  const a = yield* candidate("a", () => Effect.fail("broken"))
+  expect([yield* Effect.flip(Fiber.join(a.fiber)), (yield* lease).holderIdentity]).toEqual(["broken", "a"])
+})
+
 rule("an ancient record is waited out in full, by its own duration", function* ({ world, log, candidate }) {
   yield* world.apply(Lease, {
     metadata: ref,

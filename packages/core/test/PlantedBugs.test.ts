@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto"
 import { it } from "@effect/vitest"
 import { ConfigMap, Controller, Kube, Rbac, Waiting } from "@infra/core"
 import { explore, sideEffect, World } from "@infra/core/testing"
@@ -180,5 +181,42 @@ it.live("exploration catches a list that is trusted when it is stale", () =>
     )
     expect(failed.message).toMatch(/left over: ConfigMap default\/attempt-1/)
     yield* explore({ name: "Fresh", seed: "1:reply-lost@0", controllers: [controller], when: apply, expect: one })
+  }),
+)
+
+const machines = World.state("machines", () => new Map())
+const withMachines = (options) => ({
+  name: "Machines",
+  seed: "1",
+  layer: Layer.effect(Disks, machines),
+  controllers: [Controller.make(Gadget, options)],
+  when: apply,
+  expect: () => Effect.void,
+})
+const addMachine = (id) =>
+  Effect.flatMap(Disks, (all) =>
+    sideEffect(
+      "add a machine",
+      Effect.sync(() => void all.set(id(), "running")),
+      failures,
+    ),
+  )
+
+it.live("exploration catches duplicates whose ids are random", () =>
+  Effect.gen(function* () {
+    const once = ({ status }) => Effect.as(status.seen ? Effect.void : addMachine(randomUUID), { seen: 1 })
+    expect((yield* Effect.flip(explore(withMachines({ apply: once })))).message).toMatch(
+      /left over: machines > <uid of nothing> \(2\)/,
+    )
+  }),
+)
+
+it.live("exploration catches a missing cleanup, although every run leaks alike", () =>
+  Effect.gen(function* () {
+    const ensure = () => Effect.flatMap(Disks, (all) => (all.has("a") ? Effect.void : addMachine(() => "a")))
+    const { message } = yield* Effect.flip(
+      explore({ ...withMachines({ apply: ensure }), subject: { kind: Gadget, name: "a" } }),
+    )
+    expect(message).toContain("outlives its subject: machines > a")
   }),
 )

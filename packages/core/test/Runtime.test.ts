@@ -104,6 +104,64 @@ describe("what you read wakes you", () => {
   )
 })
 
+describe("a reconcile's own writes", () => {
+  rule("bring one more run, so that adding something and returning is enough", function* ({ world, add }) {
+    const seen = []
+    const reconcile = (gadget) =>
+      Effect.flatMap(Kube, (kube) =>
+        gadget.metadata.labels
+          ? Effect.sync(() => seen.push("work"))
+          : kube.patch(Gadget, gadget, { metadata: { labels: { a: "b" } } }),
+      )
+    yield* Effect.all([
+      world.start([Controller.plain(Gadget, { permissions: [Rbac.write(Gadget)], reconcile })]),
+      add("a"),
+      world.settle(),
+    ])
+    expect(seen).toEqual(["work"])
+  })
+
+  rule("to the spec are applied before they count as observed", function* ({ world, start, add, status }) {
+    yield* start((gadget, run) =>
+      Effect.as(gadget.spec.size === 1 ? run.amend({ spec: { size: 3 } }) : Effect.void, { seen: gadget.spec.size }),
+    )
+    yield* Effect.zipRight(add("a"), world.settle())
+    expect(yield* status("a")).toMatchObject({ seen: 3, observedGeneration: 2 })
+  })
+
+  rule("never cut its backoff short", function* ({ runs, start, add }) {
+    const churn = Effect.flatMap(Kube, (kube) =>
+      Effect.flatMap(kube.apply(ConfigMap, { metadata: settings }), (map) => kube.delete(ConfigMap, map)),
+    )
+    yield* start(() => Effect.zipRight(churn, Effect.fail(new Error("no"))))
+    yield* Effect.zipRight(add("a"), TestClock.adjust("1 second"))
+    expect(runs).toHaveLength(3)
+  })
+
+  rule(
+    "of a status field that the kind lacks are refused, as by the real server",
+    function* ({ start, add, status, runs }) {
+      yield* start(() => Effect.succeed({ sen: 1 }))
+      yield* Effect.zipRight(add("a"), TestClock.adjust("1 second"))
+      expect([yield* status("a"), runs.length]).toEqual([{ observedGeneration: -1 }, 3])
+    },
+  )
+})
+
+rule("what a reconcile acquires is released when it ends", function* ({ start, add }) {
+  const log = []
+  yield* start(() =>
+    Effect.asVoid(
+      Effect.acquireRelease(
+        Effect.sync(() => log.push("open")),
+        () => Effect.sync(() => log.push("close")),
+      ),
+    ),
+  )
+  yield* Effect.zipRight(add("a"), moment)
+  expect(log).toEqual(["open", "close"])
+})
+
 describe("outcomes", () => {
   rule(
     "each becomes conditions, an Event and the right requeue",
@@ -142,7 +200,7 @@ describe("outcomes", () => {
         'controller_runtime_terminal_reconcile_errors_total{controller="gadget"} 1',
         'workqueue_depth{name="gadget",controller="gadget",priority="-100"} 0',
         `workqueue_adds_total{name="gadget",controller="gadget"} ${runs.length}`,
-        'workqueue_queue_duration_seconds_bucket{le="0.000009999999999999999"',
+        'workqueue_queue_duration_seconds_bucket{le="9.999999999999999e-06"',
       ]) {
         expect(metrics).toContain(line)
       }

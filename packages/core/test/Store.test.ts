@@ -5,7 +5,7 @@ import { Reader } from "../src/kube/Reader.js"
 import { Store } from "../src/kube/Store.js"
 
 const object = (name, version, more = {}) => ({ metadata: { name, uid: name, resourceVersion: `${version}` }, ...more })
-const stored = (object, alone = true) => ({ _tag: "Stored", object, alone })
+const stored = (object, quiet = true) => ({ _tag: "Stored", object, quiet })
 
 const counting = () => {
   const reader = Object.assign(new Reader(() => reader.woken++), { woken: 0 })

@@ -48,10 +48,7 @@ export const Network = Crd.define({
       Field.immutable(ShootName),
       "The name of the Gardener Shoot. Default: made from the namespace and name. Cannot be changed.",
     ),
-  }).pipe(
-    Field.rule("!has(oldSelf.zones) || has(self.zones)", "zones cannot be removed"),
-    Field.rule("!has(oldSelf.shootName) || has(self.shootName)", "shootName cannot be removed"),
-  ),
+  }).pipe(Field.rule("!has(oldSelf.zones) || has(self.zones)", "zones cannot be removed")),
   status: Schema.Struct({
     networkId: Field.optional(Schema.String, "The cloud's id for the VPC."),
     backupStore: Field.optional(

@@ -25,6 +25,9 @@ export interface Cache {
   readonly watches: () => ReadonlyArray<WatchState>
 }
 
+/** The server ignores a namespace that is given for a cluster-scoped object. */
+export const keyIn = (resource: Resource, ref: Ref): string => (resource.scope === "Cluster" ? ref.name : keyOf(ref))
+
 interface View {
   readonly kind: object
   readonly informer: Informer<HasMetadata>
@@ -74,15 +77,15 @@ export const make = (
     }
 
     const write: Cache["write"] = (resource, ref, { conditional }, write) =>
-      Effect.flatMap(CurrentReader, ({ reader }) => {
-        const key = keyOf(ref)
+      Effect.flatMap(CurrentReader, ({ reader, quiet = false }) => {
+        const key = keyIn(resource, ref)
         const begun = new Map(viewsOf(resource).map((view) => [view, view.informer.store.beginWrite(key, reader)]))
         return Effect.onExit(write, (exit) =>
           Effect.sync(() => {
             // A store that opened during the write may have listed before it was applied.
             for (const view of viewsOf(resource)) {
               const end = begun.get(view) ?? view.informer.store.beginWrite(key, reader)
-              end(Exit.isSuccess(exit) ? resultFor(view, exit.value, conditional) : { _tag: "Unknown" })
+              end(Exit.isSuccess(exit) ? resultFor(view, exit.value, conditional && quiet) : { _tag: "Unknown" })
             }
           }),
         )
@@ -93,12 +96,12 @@ export const make = (
 
 const isGone = (written: Written): written is { readonly gone: string } => !("metadata" in written)
 
-const resultFor = ({ selection, convert }: View, written: Written, alone: boolean): WriteResult<HasMetadata> => {
+const resultFor = ({ selection, convert }: View, written: Written, quiet: boolean): WriteResult<HasMetadata> => {
   if (isGone(written)) return { _tag: "Gone", uid: written.gone }
   const { metadata } = written
   if (isFinalState(metadata)) return { _tag: "Gone", uid: metadata.uid }
   const inNamespace = selection.namespace === undefined || selection.namespace === metadata.namespace
   return inNamespace && hasLabels(metadata, selection.labels)
-    ? { _tag: "Stored", object: convert(written), alone }
+    ? { _tag: "Stored", object: convert(written), quiet }
     : { _tag: "Left", resourceVersion: metadata.resourceVersion }
 }

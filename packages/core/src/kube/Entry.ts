@@ -1,6 +1,6 @@
-import { ParseResult, Schema } from "effect"
+import { Either, ParseResult, Schema } from "effect"
 import type { RawObject } from "./Api.js"
-import { Malformed } from "./Errors.js"
+import { Malformed, messageOf } from "./Errors.js"
 import type { Kind, Stored } from "./Kind.js"
 import { type HasMetadata, keyOf, type ObjectMeta } from "./Meta.js"
 
@@ -22,11 +22,18 @@ export const slim = (metadata: ObjectMeta): ObjectMeta => {
 
 export const decode = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry<Body> => {
   const metadata = slim(raw.metadata)
-  const body = Schema.decodeUnknownEither(kind.schema)(raw)
+  const broken = (detail: string) => ({
+    ...raw,
+    metadata,
+    [problem]: `${kind.kind} ${keyOf(metadata)} is malformed: ${detail}`,
+  })
+  // A filter is the kind's author's code, and may throw on what it did not expect.
+  const attempt = Either.try(() => Schema.decodeUnknownEither(kind.schema)(raw))
+  if (attempt._tag === "Left") return broken(`its schema threw: ${messageOf(attempt.left)}`)
+  const body = attempt.right
   if (body._tag === "Right") return { ...body.right, metadata }
   const [issue] = ParseResult.ArrayFormatter.formatErrorSync(body.left)
-  const detail = `${issue?.path.join(".")}: ${issue?.message}`
-  return { ...raw, metadata, [problem]: `${kind.kind} ${keyOf(metadata)} is malformed: ${detail}` }
+  return broken(`${issue?.path.join(".")}: ${issue?.message}`)
 }
 
 const isBroken = (entry: HasMetadata): entry is Broken => problem in entry

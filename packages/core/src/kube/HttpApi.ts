@@ -29,11 +29,16 @@ const maxRetryAfterSeconds = 60
 /** The `Api` of a real server. Writes use strict field validation, so a misspelt field is an error. */
 export const make = (connection: Connection, options: Options): Effect.Effect<Api, never, Scope.Scope> =>
   Effect.gen(function* () {
+    const telemetry = yield* Telemetry
     const transport = yield* Effect.acquireRelease(
       Effect.sync(() => new Transport()),
-      (transport) => Effect.sync(() => transport.close()),
+      (transport) =>
+        Effect.sync(() => {
+          transport.close()
+          if (transport.host) telemetry.closed(transport.host)
+        }),
     )
-    const send = senderOf(connection, transport, yield* Telemetry)
+    const send = senderOf(connection, transport, telemetry)
     const { fieldManager } = options
     const silenceMillis = Duration.toMillis(options.requestTimeout ?? "30 seconds")
     const watchSilenceMillis = Duration.toMillis(options.watchSilence ?? "70 seconds")

@@ -3,15 +3,16 @@ import { type Api, listAll, type RawObject } from "./Api.js"
 import * as Cache from "./Cache.js"
 import type { Connection } from "./Connection.js"
 import * as Entry from "./Entry.js"
-import { isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
+import { ApiError, isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
 import type { Options as HttpOptions } from "./HttpApi.js"
 import * as HttpApi from "./HttpApi.js"
 import * as Intent from "./Intent.js"
 import { type MergePatch, merge } from "./Json.js"
 import { apiVersionOf, type Draft, type Kind, type Resource, type Stored } from "./Kind.js"
 import * as Kubeconfig from "./Kubeconfig.js"
-import { type HasMetadata, hasLabels, keyOf, type ObjectMeta, type Ref } from "./Meta.js"
+import { type HasMetadata, hasLabels, type ObjectMeta, type Ref } from "./Meta.js"
 import { matcher, type Query, type TextPath } from "./Query.js"
+import { quietly } from "./Reader.js"
 import type { Change } from "./Store.js"
 import type { WatchState } from "./Telemetry.js"
 
@@ -65,7 +66,7 @@ export interface KubeClient extends Reads {
   ) => Result<Stored<Body>>
   /** Deletes this very object, never a later one of the same name. It is no error if it is gone or going already. */
   readonly delete: (kind: Resource, object: HasMetadata) => Result<void>
-  /** Calls `listener` for each object of the kind, and then for each change, until the scope closes. */
+  /** @internal Calls `listener` for each object of the kind, and then for each change, until the scope closes. */
   readonly subscribe: <Body, Input>(
     kind: Kind<Body, Input>,
     listener: (change: Change) => void,
@@ -77,7 +78,7 @@ export interface KubeClient extends Reads {
 export interface Options extends HttpOptions {
   /** Names the cluster in logs and metrics. Default: `control-plane`. */
   readonly cluster?: string | undefined
-  /** Cache only this namespace. Default: all. */
+  /** Cache and list only this namespace. A read that names another goes to the server, untracked. Default: all. */
   readonly namespace?: string | undefined
 }
 
@@ -108,7 +109,10 @@ export class Kube extends Context.Tag("@infra/core/Kube")<Kube, KubeClient>() {
 const whole = <Body>(entry: Entry.Entry<Body>): Result<Stored<Body>> =>
   Entry.faultOf(entry) ?? Effect.succeed(entry as Stored<Body>)
 
-const keyIn = (resource: Resource, ref: Ref): string => (resource.scope === "Cluster" ? ref.name : keyOf(ref))
+const checkPlaced = ({ kind, scope }: Resource, ref: Ref): Result<void> =>
+  scope === "Namespaced" && !ref.namespace
+    ? new ApiError({ code: 400, reason: "BadRequest", message: `a ${kind} cannot be read without a namespace` })
+    : Effect.void
 
 const liveReads = (api: Api, cache: Cache.Cache): Reads => {
   const select = <Body, Input>(kind: Kind<Body, Input>, query: Query, metadataOnly: boolean) => {
@@ -121,7 +125,7 @@ const liveReads = (api: Api, cache: Cache.Cache): Reads => {
   }
   return {
     get: (kind, ref) =>
-      api.get(kind, ref).pipe(
+      Effect.zipRight(checkPlaced(kind, ref), api.get(kind, ref)).pipe(
         Effect.catchIf(isNotFound, () => Effect.succeed(undefined)),
         Effect.flatMap((raw) =>
           raw && hasLabels(raw.metadata, kind.labels) ? whole(Entry.decode(kind, raw)) : Effect.succeed(undefined),
@@ -137,26 +141,42 @@ const liveReads = (api: Api, cache: Cache.Cache): Reads => {
 }
 
 const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
+  /** A client that watches one namespace must not answer "absent" for the others. */
+  const isUnwatched = <Body, Input>(kind: Kind<Body, Input>, namespace: string | undefined) => {
+    const watched = cache.selectionOf(kind).namespace
+    return watched !== undefined && namespace !== undefined && namespace !== watched
+  }
+
   const select = <Body, Input>(kind: Kind<Body, Input>, query: Query) =>
     Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.select(query, reader)))
+
+  /** Follows all that could match, for an answer that only the server has. */
+  const follow = <Body, Input>(kind: Kind<Body, Input>, { namespace, labels }: Query) =>
+    isUnwatched(kind, namespace) ? Effect.void : select(kind, { namespace, labels })
+
   // The casts hold because a kind's informer stores what `Entry.decode` made with that kind.
   return {
-    get: <Body, Input>(kind: Kind<Body, Input>, ref: Ref) =>
-      Effect.flatMap(
-        Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.get(keyIn(kind, ref), reader))),
+    get: <Body, Input>(kind: Kind<Body, Input>, ref: Ref) => {
+      if (isUnwatched(kind, ref.namespace) || (kind.scope === "Namespaced" && !ref.namespace))
+        return live.get(kind, ref)
+      return Effect.flatMap(
+        Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.get(Cache.keyIn(kind, ref), reader))),
         (entry) => {
           if (!entry) return Effect.succeed(undefined)
           return kind.metadataOnly ? live.get(kind, ref) : whole(entry as Entry.Entry<Body>)
         },
-      ),
+      )
+    },
     list: <Body, Input>(kind: Kind<Body, Input>, query: QueryOf<Body> = {}) =>
-      Effect.flatMap(select(kind, query), (entries) =>
-        kind.metadataOnly
-          ? live.list(kind, query)
-          : Effect.succeed((entries as Array<Entry.Entry<Body>>).filter(Entry.isWhole)),
-      ),
-    listMetadata: (kind, query = {}) =>
-      Effect.map(select(kind, query), (entries) => entries.map(({ metadata }) => metadata)),
+      kind.metadataOnly || isUnwatched(kind, query.namespace)
+        ? Effect.zipRight(follow(kind, query), live.list(kind, query))
+        : Effect.map(select(kind, query), (entries) => (entries as Array<Entry.Entry<Body>>).filter(Entry.isWhole)),
+    listMetadata: (kind, query = {}) => {
+      const needsBody = Object.keys(query.where ?? {}).some((path) => !path.startsWith("metadata."))
+      return (kind.metadataOnly && needsBody) || isUnwatched(kind, query.namespace)
+        ? Effect.zipRight(follow(kind, query), live.listMetadata(kind, query))
+        : Effect.map(select(kind, query), (entries) => entries.map(({ metadata }) => metadata))
+    },
   }
 }
 
@@ -202,7 +222,7 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
         return yield* write(kind, draft.metadata, false, api.patch(kind, draft.metadata, { type: "apply", body }))
       }),
     patch: (kind, object, changes) => patch(kind, object, changes as object, false),
-    patchStatus: (kind, object, status) => patch(kind, object, { status }, true),
+    patchStatus: (kind, object, status) => quietly(patch(kind, object, { status }, true)),
     delete: (resource, { metadata }) => {
       if (metadata.deletionTimestamp) return Effect.void
       const request = api.delete(resource, metadata, metadata.uid).pipe(

@@ -1,10 +1,14 @@
-import { Context } from "effect"
+import { Context, Effect } from "effect"
 
 /** Something that reads from caches, and wants to be woken when what it read changes. */
 export class Reader {
   private interests: Array<readonly [Topics, string]> = []
 
-  constructor(readonly wake: () => void) {}
+  constructor(
+    readonly wake: () => void,
+    /** Called in place of `wake` when the reader changed, by a write of its own, something that it had read. */
+    readonly echo: () => void = wake,
+  ) {}
 
   follow(topics: Topics, topic: string): void {
     if (topics.add(topic, this)) this.interests.push([topics, topic])
@@ -48,5 +52,9 @@ export class Topics {
 
 /** The reader on whose behalf the current fiber reads and writes. Outside a reconcile there is none. */
 export class CurrentReader extends Context.Reference<CurrentReader>()("@infra/core/CurrentReader", {
-  defaultValue: (): { readonly reader: Reader | undefined } => ({ reader: undefined }),
+  defaultValue: (): { readonly reader: Reader | undefined; readonly quiet?: boolean } => ({ reader: undefined }),
 }) {}
+
+/** For bookkeeping such as a status: the conditional writes of `effect` are no reason for their writer to run again. */
+export const quietly = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.flatMap(CurrentReader, ({ reader }) => Effect.provideService(effect, CurrentReader, { reader, quiet: true }))

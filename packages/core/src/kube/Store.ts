@@ -24,8 +24,8 @@ interface Write {
 }
 
 export type WriteResult<A> =
-  /** `alone`: the write was conditional, so the reply holds no change but the writer's own. */
-  | { readonly _tag: "Stored"; readonly object: A; readonly alone: boolean }
+  /** `quiet`: the reply holds no change but the writer's own, and the writer need not hear of that. */
+  | { readonly _tag: "Stored"; readonly object: A; readonly quiet: boolean }
   /** The object still exists, but this store no longer selects it. */
   | { readonly _tag: "Left"; readonly resourceVersion: string }
   | { readonly _tag: "Gone"; readonly uid: string }
@@ -120,8 +120,12 @@ export class Store<A extends HasMetadata> {
       const others = this.writes.get(key)?.filter((other) => other !== write) ?? []
       if (others.length > 0) this.writes.set(key, others)
       else this.writes.delete(key)
-      const own = result._tag === "Stored" && result.alone ? result.object.metadata.resourceVersion : undefined
-      if (write.withheld.some((version) => version !== own)) writer?.wake()
+      if (write.withheld.length === 0) return
+      const own = result._tag === "Stored" ? result.object.metadata.resourceVersion : undefined
+      // What else happened to an object that is no longer here matters no more than its going.
+      const left = result._tag === "Gone" || result._tag === "Left"
+      if (!left && write.withheld.some((version) => version !== own)) writer?.wake()
+      else if (result._tag !== "Stored" || !result.quiet) writer?.echo()
     }
   }
 

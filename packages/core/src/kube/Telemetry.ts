@@ -17,9 +17,11 @@ export class Telemetry extends Context.Reference<Telemetry>()("@infra/core/Telem
   defaultValue: (): {
     readonly request: (request: { host: string; method: string; code: string; seconds: number }) => void
     readonly retry: (request: { host: string; method: string; code: string }) => void
+    /** Says that a client of this host has closed. */
+    readonly closed: (host: string) => void
     /** Announces a watch, and returns the function that withdraws it. */
     readonly watch: (state: () => WatchState) => () => void
     /** Counts the changes that only a relist brought to light. */
     readonly missed: (watch: WatchState, changes: number) => void
-  } => ({ request: () => {}, retry: () => {}, watch: () => () => {}, missed: () => {} }),
+  } => ({ request: () => {}, retry: () => {}, closed: () => {}, watch: () => () => {}, missed: () => {} }),
 }) {}

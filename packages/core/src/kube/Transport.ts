@@ -87,6 +87,10 @@ export class Transport {
   private connecting: Promise<void> | undefined
   private closed = false
 
+  get host(): string | undefined {
+    return this.endpoint?.server.host
+  }
+
   /** Starts an exchange, and returns the function that cancels it. */
   send(endpoint: Endpoint, request: Request, receiver: Receiver): () => void {
     const exchange = new Exchange(receiver)

@@ -53,11 +53,19 @@ export class Candidate {
   /** Lets the next candidate take over at once. */
   readonly release: Effect.Effect<void, WriteError> = Effect.gen(this, function* () {
     const { api, ref, clock } = this.at
-    this.validUntil = Number.NEGATIVE_INFINITY
+    this.forfeit()
     this.see(yield* this.request(Lease.read(api, ref)))
     if (!this.isHolder()) return
     this.see(yield* this.request(Lease.write(api, ref, this.record, Lease.released(clock.unsafeCurrentTimeMillis()))))
   }).pipe(Effect.retry({ while: isConflict, times: 3 }))
+
+  isValid(): boolean {
+    return this.now() < this.validUntil
+  }
+
+  forfeit(): void {
+    this.validUntil = Number.NEGATIVE_INFINITY
+  }
 
   isHolder(): boolean {
     return this.record?.spec.holderIdentity === this.at.identity

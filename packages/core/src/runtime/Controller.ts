@@ -18,7 +18,7 @@ export type { Run } from "./Subject.js"
 export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = never, R2 = never, R3 = never>(
   kind: Kind<Body, Input>,
   options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
-) => Controller<R1 | R2 | R3> = Lifecycle.make
+) => Controller<NoInfer<R1 | R2 | R3>> = Lifecycle.make
 
 /**
  * A controller for a kind whose status is not yours to write, or has a form of its own. It has tracked reads,
@@ -27,15 +27,16 @@ export const make: <Body extends HasStatus, Input extends MayHaveStatus, R1 = ne
 export const plain: <Body, Input, R = never>(
   kind: Kind<Body, Input>,
   options: PlainOptions & {
-    readonly reconcile: (object: Stored<NoInfer<Body>>, run: PlainRun) => Effect.Effect<void, unknown, R>
+    readonly reconcile: (object: Stored<NoInfer<Body>>, run: PlainRun) => Effect.Effect<void, unknown, R | Scope.Scope>
   },
-) => Controller<R> = Loop.make
+) => Controller<NoInfer<R>> = Loop.make
 
 type Needs<C> = C extends Controller<infer R> ? R : never
 
 /**
  * Fills the controllers' caches and queues, and returns the effect that runs them. Give that to `election.lead`, and a
- * standby is ready to work from the moment that it is elected.
+ * standby is ready to work from the moment that it is elected. The work uses the services that this is given, so provide
+ * their layers around both.
  */
 export const warm = <const C extends ReadonlyArray<Controller<unknown>>>(
   controllers: C,

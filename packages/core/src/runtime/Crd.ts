@@ -2,11 +2,12 @@ import { Schema } from "effect"
 import type { JsonObject } from "../kube/Json.js"
 import * as Kind from "../kube/Kind.js"
 import * as Field from "./Field.js"
-import { refuse, structural } from "./OpenApi.js"
+import { refuse } from "./Inexpressible.js"
+import { structural } from "./OpenApi.js"
 import type { Status as BaseStatus } from "./Status.js"
 import * as Status from "./Status.js"
 
-export { InexpressibleSchema } from "./OpenApi.js"
+export { InexpressibleSchema } from "./Inexpressible.js"
 
 export interface Column {
   readonly name: string

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { hostname } from "node:os"
-import { Cause, Data, Duration, Effect, Exit, Fiber, Random, type Scope } from "effect"
+import { Cause, Data, Duration, Effect, Exit, Fiber, Random, Scope } from "effect"
 import { WriteGuard } from "../kube/Api.js"
 import { NotLeader } from "../kube/Errors.js"
 import { Kube } from "../kube/Kube.js"
@@ -24,6 +24,8 @@ export interface Options {
   readonly renewDeadline?: Duration.DurationInput | undefined
   /** How often the leader renews. Standbys ask 1 to 2.2 times as rarely. Default: 2 seconds. */
   readonly retryPeriod?: Duration.DurationInput | undefined
+  /** How long interrupted work may take to stop. It is then left behind, unable to write. Default: 30 seconds. */
+  readonly stopTimeout?: Duration.DurationInput | undefined
 }
 
 export class InvalidElection extends Data.TaggedError("InvalidElection")<{ readonly message: string }> {}
@@ -41,8 +43,9 @@ export interface Election {
   readonly identity: string
   readonly state: Effect.Effect<State>
   /**
-   * Waits for the lease, and runs `work` while it is held. Each write that `work` makes to Kubernetes or a cloud checks
-   * the lease first. When `work` ends or is interrupted, the lease is renewed until it has stopped, and then released.
+   * Waits for the lease, and runs `work` while it is held. Each write that `work` makes through `Kube` or `Cloud` checks
+   * the lease first; your own calls use `checkWriteGuard`. When `work` succeeds or is interrupted, the lease is renewed
+   * until it has stopped, and then released. When it fails, or does not stop in time, the lease is left to expire.
    */
   readonly lead: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E | LeadershipLost, R>
 }
@@ -111,21 +114,22 @@ export const make = (options: Options): Effect.Effect<Election, InvalidElection,
       yield* announce("became leader")
     })
 
-    const stepDown = (lost: boolean) =>
+    const stepDown = (clean: boolean) =>
       Effect.suspend(() => {
-        candidate.validUntil = Number.NEGATIVE_INFINITY
+        const releasable = clean && candidate.isValid()
+        candidate.forfeit()
         const led = state._tag === "Leading"
         state = { _tag: "Standby", leader: undefined }
         if (!led) return Effect.void
         const release = Effect.catchAll(candidate.release, (error) =>
           Effect.logWarning(`The lease will expire: ${error.message}`),
         )
-        return Effect.zipRight(announce("stopped leading"), lost ? Effect.void : release)
+        return Effect.zipRight(announce("stopped leading"), releasable ? release : Effect.void)
       })
 
     const lead: Election["lead"] = (work) =>
-      Effect.zipRight(campaign, whileHeld(candidate, timing, work)).pipe(
-        Effect.onExit((exit) => stepDown(Exit.isFailure(exit) && Cause.squash(exit.cause) instanceof LeadershipLost)),
+      Effect.zipRight(campaign, whileHeld(candidate, timing, options.stopTimeout ?? "30 seconds", work)).pipe(
+        Effect.onExit((exit) => stepDown(Exit.isSuccess(exit) || Cause.isInterruptedOnly(exit.cause))),
       )
 
     return { identity, state: Effect.sync(() => state), lead }
@@ -135,36 +139,64 @@ export const make = (options: Options): Effect.Effect<Election, InvalidElection,
 const keep = (candidate: Candidate, timing: Timing): Effect.Effect<never, LeadershipLost> => {
   let problem = "this process did not run for too long"
   const renew = Effect.gen(function* () {
-    while (candidate.isHolder() && candidate.now() < candidate.validUntil) {
+    while (candidate.isHolder() && candidate.isValid()) {
       yield* Effect.sleep(timing.retry)
-      if (candidate.now() >= candidate.validUntil) return
+      if (!candidate.isValid()) return
       const claimed = yield* Effect.either(candidate.claim)
       if (claimed._tag === "Left") problem = claimed.left.message
       else if (!claimed.right && !candidate.isHolder()) problem = "the Lease was taken over or removed"
     }
   })
   const expiry = Effect.gen(function* () {
-    while (candidate.now() < candidate.validUntil)
-      yield* Effect.sleep(Math.ceil(candidate.validUntil - candidate.now()))
+    while (candidate.isValid()) yield* Effect.sleep(Math.ceil(candidate.validUntil - candidate.now()))
   })
   return Effect.flatMap(Effect.raceFirst(renew, expiry), () => {
-    candidate.validUntil = Number.NEGATIVE_INFINITY
+    candidate.forfeit()
     return new LeadershipLost({ message: `leader election lost: ${problem}` })
   })
 }
 
-const whileHeld = <A, E, R>(candidate: Candidate, timing: Timing, work: Effect.Effect<A, E, R>) =>
+/** Interrupts the work and waits for it, but not for ever. */
+const stop = (work: Fiber.Fiber<unknown, unknown>, timeout: Duration.DurationInput, giveUp: Effect.Effect<void>) =>
+  Effect.gen(function* () {
+    yield* Fiber.interruptFork(work)
+    const stopped = yield* Effect.interruptible(Effect.timeoutOption(Fiber.await(work), timeout)).pipe(
+      Effect.forkDaemon,
+      Effect.flatMap(Fiber.join),
+    )
+    if (stopped._tag === "Some") return
+    yield* Effect.zipRight(giveUp, Effect.logError(`The leader's work did not stop within ${Duration.format(timeout)}`))
+  })
+
+const whileHeld = <A, E, R>(
+  candidate: Candidate,
+  timing: Timing,
+  stopTimeout: Duration.DurationInput,
+  work: Effect.Effect<A, E, R>,
+) =>
   Effect.scopedWith((scope) =>
     Effect.gen(function* () {
       // A process that was frozen wakes with its timers and its work due together, so the check reads the clock itself.
       const check = Effect.suspend(() =>
-        candidate.now() < candidate.validUntil
-          ? Effect.void
-          : new NotLeader({ message: "This process is no longer the leader" }),
+        candidate.isValid() ? Effect.void : new NotLeader({ message: "This process is no longer the leader" }),
       )
       // The scope stops these in reverse, so renewal goes on until the work has stopped.
       const keeper = yield* Effect.forkIn(keep(candidate, timing), scope)
-      const worker = yield* Effect.forkIn(Effect.provideService(work, WriteGuard, { check }), scope)
+      const worker = yield* Scope.extend(
+        Effect.acquireRelease(
+          Effect.forkDaemon(Effect.interruptible(Effect.provideService(work, WriteGuard, { check }))),
+          (fiber) =>
+            stop(
+              fiber,
+              stopTimeout,
+              Effect.zipRight(
+                Fiber.interrupt(keeper),
+                Effect.sync(() => candidate.forfeit()),
+              ),
+            ),
+        ),
+        scope,
+      )
       const first: Exit.Exit<A, E | LeadershipLost> = yield* Effect.raceFirst(Fiber.await(keeper), Fiber.await(worker))
       return yield* first
     }),

@@ -19,7 +19,7 @@ export const rule = (expression: string, message: string): Marker =>
     "x-kubernetes-validations": [...(current["x-kubernetes-validations"] ?? []), { rule: expression, message }],
   }))
 
-/** The API server refuses to change the value once it is set. */
+/** The API server refuses to change or remove the value once it is set. */
 export const immutable: Marker = rule("self == oldSelf", "cannot be changed")
 
 /** Items are identified by these fields: none may repeat, and server-side apply merges by them. */

@@ -1,9 +1,10 @@
-import { Duration, Effect, Exit, Option, Schema } from "effect"
+import { Duration, Effect, Exit, Option, Schema, type Scope } from "effect"
 import { isNotFound, type Malformed } from "../kube/Errors.js"
 import type { MergePatch } from "../kube/Json.js"
 import type { Draft, Kind, Stored } from "../kube/Kind.js"
 import { Kube } from "../kube/Kube.js"
 import type { StringMap } from "../kube/Meta.js"
+import { quietly } from "../kube/Reader.js"
 import type { Controller, Options as PlainOptions } from "./Loop.js"
 import * as Loop from "./Loop.js"
 import { type Outcome, outcomeOf, succeeded } from "./Outcome.js"
@@ -18,12 +19,14 @@ export interface Options<Body extends HasStatus, Input, R1, R2, R3> extends Plai
     object: Stored<Body>,
     run: Run<Body, Input>,
     // biome-ignore lint/suspicious/noConfusingVoidType: an apply with nothing to report returns nothing
-  ) => Effect.Effect<Report<Body> | void, unknown, R1>
+  ) => Effect.Effect<Report<Body> | void, unknown, R1 | Scope.Scope>
   /**
    * Undoes `apply`, which may have run in part or not at all. The object is held by a finalizer, stored before the
    * first `apply`, until this succeeds; so succeed only when a read has shown that nothing is left.
    */
-  readonly cleanup?: ((object: Stored<Body>, run: Run<Body, Input>) => Effect.Effect<void, unknown, R2>) | undefined
+  readonly cleanup?:
+    | ((object: Stored<Body>, run: Run<Body, Input>) => Effect.Effect<void, unknown, R2 | Scope.Scope>)
+    | undefined
   /** Default: `<group>/<controller name>`. Stored objects carry it, so it must not change later. */
   readonly finalizer?: string | undefined
   /** Annotations that are stored with the finalizer, unless they are there already. */
@@ -60,7 +63,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
 
   const converge = (subject: Subject) =>
     Effect.gen(function* () {
-      yield* hold(subject)
+      yield* quietly(hold(subject))
       const fields = yield* apply(subject.current(), subject)
       if (fields) yield* subject.report(fields)
     })
@@ -92,7 +95,9 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
       if (deleting && !object.metadata.finalizers?.includes(finalizer)) return
       if (skip && (yield* skip(object))) return
       const subject = Subject.make(yield* Kube, kind, object, run)
-      const step: Effect.Effect<void, unknown, R1 | R2 | Kube> = deleting ? release(subject) : converge(subject)
+      const step: Effect.Effect<void, unknown, R1 | R2 | Kube | Scope.Scope> = deleting
+        ? release(subject)
+        : converge(subject)
       const exit = yield* Effect.exit(Loop.withDeadline(step, timeout))
       if (!deleting || Exit.isFailure(exit)) yield* conclude(subject, exit)
     })

@@ -66,7 +66,7 @@ export const withDeadline = <A, E, R>(
 export const make = <Body, Input, R>(
   kind: Kind<Body, Input>,
   options: Options & {
-    readonly reconcile: (object: Stored<Body>, run: Run) => Effect.Effect<void, unknown, R | Kube>
+    readonly reconcile: (object: Stored<Body>, run: Run) => Effect.Effect<void, unknown, R | Kube | Scope.Scope>
     /** Called in place of `reconcile` for an object that does not decode. */
     readonly malformed?: (error: Malformed, run: Run) => Effect.Effect<void, unknown, Kube>
   },
@@ -92,7 +92,7 @@ export const make = <Body, Input, R>(
       const attempt = Effect.matchEffect(kube.get(kind, ref), {
         onSuccess: (object): Effect.Effect<void, unknown, R | Kube> => {
           gone = object === undefined
-          return object ? options.reconcile(object, runOf(object.metadata)) : Effect.void
+          return object ? Effect.scoped(options.reconcile(object, runOf(object.metadata))) : Effect.void
         },
         onFailure: (error) =>
           error._tag === "Malformed" && options.malformed ? options.malformed(error, runOf(error.metadata)) : error,

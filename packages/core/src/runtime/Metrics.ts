@@ -17,7 +17,10 @@ export class Metrics extends Context.Tag("@infra/core/Metrics")<
   static readonly layer: Layer.Layer<Metrics> = Layer.syncContext(() => {
     const registry = new Registry()
     collectDefaultMetrics({ register: registry })
-    return Context.make(Metrics, { registry, scrape: Effect.promise(() => registry.metrics()) }).pipe(
+    return Context.make(Metrics, {
+      registry,
+      scrape: Effect.promise(() => registry.metrics().then(withGoBounds)),
+    }).pipe(
       Context.add(Telemetry, clientMetrics(instrumentsOf(registry))),
       Context.add(Monitor, {
         loop: loopMetrics(instrumentsOf(registry)),
@@ -26,6 +29,16 @@ export class Metrics extends Context.Tag("@infra/core/Metrics")<
     )
   })
 }
+
+/** Go writes small bounds as `1e-06`, and to a dashboard a label is text. */
+const withGoBounds = (text: string): string =>
+  text.replace(
+    /\ble="(\de-\d|0\.0000\d+)"/g,
+    (_, bound) =>
+      `le="${Number(bound)
+        .toExponential()
+        .replace(/e-(\d)$/, "e-0$1")}"`,
+  )
 
 type Labels = Record<string, string>
 type Instruments = ReturnType<typeof instrumentsOf>
@@ -68,6 +81,8 @@ const clientMetrics = ({ counter, histogram, gauge }: Instruments): Telemetry["T
   )
   const watchLabels = ["cluster", "resource"]
   const missed = counter("infra_watch_missed_changes_total", "Changes that only a relist found.", watchLabels)
+  /** The series of each host, so that a cluster that goes takes them along. */
+  const seen = new Map<string, Map<string, readonly [string, string]>>()
   const watches = new Set<() => WatchState>()
   gauge("infra_watch_staleness_seconds", "Time since a watch last heard from its server.", watchLabels, () =>
     [...watches]
@@ -77,7 +92,16 @@ const clientMetrics = ({ counter, histogram, gauge }: Instruments): Telemetry["T
       .map(({ cluster, resource, stalenessSeconds }) => [{ cluster, resource }, stalenessSeconds]),
   )
   return {
+    closed: (host) => {
+      for (const [method, code] of seen.get(host)?.values() ?? []) {
+        requests.remove({ code, method, host })
+        retries.remove({ code, verb: method, host })
+        duration.remove({ verb: method, host })
+      }
+      seen.delete(host)
+    },
     request: ({ host, method, code, seconds }) => {
+      seen.set(host, (seen.get(host) ?? new Map()).set(method + code, [method, code]))
       requests.inc({ code, method, host })
       duration.observe({ verb: method, host }, seconds)
     },
@@ -85,7 +109,11 @@ const clientMetrics = ({ counter, histogram, gauge }: Instruments): Telemetry["T
     missed: ({ cluster, resource }, changes) => missed.inc({ cluster, resource }, changes),
     watch: (state) => {
       watches.add(state)
-      return () => watches.delete(state)
+      return () => {
+        const { cluster, resource } = state()
+        missed.remove({ cluster, resource })
+        watches.delete(state)
+      }
     },
   }
 }
@@ -101,7 +129,12 @@ const loopGauges = ({ gauge }: Instruments, loops: ReadonlySet<LoopState>): void
     "The limit on reconciles at once.",
     (loop) => loop.concurrency,
   )
-  perLoop("controller_runtime_active_workers", "Reconciles under way.", (loop) => loop.running().length)
+  perLoop("controller_runtime_active_workers", "Reconciles under way.", (loop) =>
+    Math.min(loop.running().length, loop.concurrency),
+  )
+  perLoop("infra_controller_stragglers", "Reconciles under way beyond the limit.", (loop) =>
+    Math.max(loop.running().length - loop.concurrency, 0),
+  )
   perLoop("workqueue_unfinished_work_seconds", "The summed age of the reconciles under way.", (loop) =>
     loop.running().reduce((sum, seconds) => sum + seconds, 0),
   )

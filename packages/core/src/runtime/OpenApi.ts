@@ -1,16 +1,8 @@
-import { SchemaAST as AST, Data, Option, Predicate, Schema } from "effect"
+import { SchemaAST as AST, Option, Predicate } from "effect"
 import type { JsonObject } from "../kube/Json.js"
+import { refine } from "./Constraints.js"
 import { type Extension, extensionOf } from "./Extension.js"
-
-/** A schema says something that a CustomResourceDefinition cannot. */
-export class InexpressibleSchema extends Data.TaggedError("InexpressibleSchema")<{
-  readonly field: string
-  readonly message: string
-}> {}
-
-export const refuse = (field: string, problem: string): never => {
-  throw new InexpressibleSchema({ field, message: `${field}: a CRD cannot express ${problem}` })
-}
+import { refuse } from "./Inexpressible.js"
 
 /** The structural OpenAPI schema for `ast`. `field` is its place, for errors. */
 export const structural = (ast: AST.AST, field: string): JsonObject =>
@@ -46,7 +38,9 @@ const withExtension = (shape: JsonObject, ast: AST.Annotated): JsonObject => {
 /** Effect describes its own keywords and filters ("a string"), which says nothing about a field. */
 const descriptionOf = (ast: AST.Annotated): Extension => {
   const description = Option.getOrUndefined(AST.getDescriptionAnnotation(ast))
-  const builtIn = /^(an? |any |null$|undefined$)/.test(description ?? "") && Option.isSome(AST.getTitleAnnotation(ast))
+  const builtIn =
+    /^(an? |any |null$|undefined$)/.test(description ?? "") &&
+    (AST.TitleAnnotationId in ast.annotations || AST.SchemaIdAnnotationId in ast.annotations)
   return description === undefined || builtIn ? {} : { description }
 }
 
@@ -69,7 +63,7 @@ const shapeOf = (ast: AST.AST, field: string): JsonObject => {
         field,
       )
     case "Refinement":
-      return { ...structural(ast.from, field), ...constraintsOf(ast, field) }
+      return refine(structural(ast.from, field), ast, field)
     case "Union":
       return unionOf(ast.types, field)
     case "TupleType":
@@ -93,43 +87,13 @@ const enumOf = (values: ReadonlyArray<AST.LiteralValue>, field: string): JsonObj
   return refuse(field, `the choice of ${values.map(String).join(", ")}`)
 }
 
-const keywords = /^(type|pattern|format|multipleOf|(min|max)(imum|Length|Items|Properties))$/
-
-const constraintsOf = (ast: AST.Refinement, field: string): JsonObject => {
-  const annotation = Option.getOrUndefined(AST.getJSONSchemaAnnotation(ast))
-  if (!annotation) {
-    // The server would store what the decoder then rejects, unless a CEL rule says the same.
-    if (extensionOf(ast)["x-kubernetes-validations"]) return {}
-    return refuse(field, "a filter that is only code; add Field.rule with the same test, or check it in a webhook")
-  }
-  const pattern = recordOf(ast.annotations[Schema.PatternSchemaId]).regex
-  // The server would get the pattern without them, and so judge differently from the decoder.
-  if (pattern instanceof RegExp && /[ims]/.test(pattern.flags)) return refuse(field, "a pattern with flags")
-  return Object.fromEntries(
-    Object.entries(annotation).flatMap(([keyword, value]): Array<[string, unknown]> => {
-      // OpenAPI 3.0 spells an exclusive bound as a bound and a flag.
-      if (keyword === "exclusiveMinimum")
-        return [
-          ["minimum", value],
-          [keyword, true],
-        ]
-      if (keyword === "exclusiveMaximum")
-        return [
-          ["maximum", value],
-          [keyword, true],
-        ]
-      if (keyword === "pattern" && /\(\?<?[=!]|\\[1-9]/.test(`${value}`)) {
-        return refuse(field, "a pattern with a look-around or a back-reference")
-      }
-      return keywords.test(keyword) ? [[keyword, value]] : refuse(field, `the constraint ${keyword}`)
-    }),
-  )
-}
-
 const unionOf = (all: ReadonlyArray<AST.AST>, field: string): JsonObject => {
   const members = all.filter((member) => member._tag !== "UndefinedKeyword")
   const present = members.filter((member) => !(AST.isLiteral(member) && member.literal === null))
-  if (present.length < members.length) return { ...unionOf(present, field), nullable: true }
+  if (present.length < members.length) {
+    const shape = unionOf(present, field)
+    return { ...shape, nullable: true, ...(Array.isArray(shape.enum) ? { enum: [...shape.enum, null] } : {}) }
+  }
   const [first, second] = members
   if (first && !second) return structural(first, field)
   if (members.every(AST.isLiteral)) {
@@ -140,7 +104,7 @@ const unionOf = (all: ReadonlyArray<AST.AST>, field: string): JsonObject => {
   }
   const shapes = members.map((member) => structural(member, field))
   const [integer, text] = ["integer", "string"].map((type) => shapes.find((shape) => shape.type === type))
-  if (shapes.length !== 2 || !integer || !text)
+  if (shapes.length !== 2 || !integer || !text || shapes.some((shape) => shape.enum))
     return refuse(field, "a union, other than of literals or of integer and string")
   const { type: _, ...constraints } = { ...integer, ...text } as JsonObject
   return { ...constraints, anyOf: [{ type: "integer" }, { type: "string" }], "x-kubernetes-int-or-string": true }
@@ -153,6 +117,22 @@ const listOf = ({ elements, rest }: AST.TupleType, field: string): JsonObject =>
   }
   const items = structural(item.type, `${field}[]`)
   return { type: "array", items, ...(elements.length > 0 ? { minItems: elements.length } : {}) }
+}
+
+const isImmutable = (shape: Extension): boolean =>
+  shape["x-kubernetes-validations"]?.some(({ rule }) => rule === "self == oldSelf") ?? false
+
+const celEscapes: Readonly<Record<string, string>> = {
+  __: "__underscores__",
+  ".": "__dot__",
+  "-": "__dash__",
+  "/": "__slash__",
+}
+
+/** A field's own rule is not asked when the field is removed, after which any value could be set. */
+const keptRule = (name: string) => {
+  const escaped = name.replace(/__|[-./]/g, (mark) => celEscapes[mark] ?? mark)
+  return { rule: `!has(oldSelf.${escaped}) || has(self.${escaped})`, message: `${name} cannot be removed` }
 }
 
 const objectOf = (ast: AST.TypeLiteral, defaults: ReadonlyMap<PropertyKey, unknown>, field: string): JsonObject => {
@@ -168,8 +148,12 @@ const objectOf = (ast: AST.TypeLiteral, defaults: ReadonlyMap<PropertyKey, unkno
     return [property.name, defaults.has(property.name) ? { ...schema, default: defaults.get(property.name) } : schema]
   })
   const required = ast.propertySignatures.filter(({ isOptional }) => !isOptional).map(({ name }) => name)
+  const rules = ast.propertySignatures.flatMap(({ name, isOptional }, i) =>
+    isOptional && !defaults.has(name) && isImmutable(recordOf(properties[i]?.[1])) ? [keptRule(String(name))] : [],
+  )
   return {
     type: "object",
+    ...(rules.length > 0 ? { "x-kubernetes-validations": rules } : {}),
     ...(required.length > 0 ? { required } : {}),
     ...(properties.length > 0 ? { properties: Object.fromEntries(properties) } : {}),
     ...(open ? { "x-kubernetes-preserve-unknown-fields": true } : {}),

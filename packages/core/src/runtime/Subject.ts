@@ -64,7 +64,8 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus>(
     Effect.gen(function* () {
       if (outcome._tag === "Conflicted") return
       const before = conditionOf(current.status, "Ready")
-      const at = { generation: current.metadata.generation ?? 0, now: yield* Clock.currentTimeMillis }
+      // The generation that the run was given. If it amended the spec, another run follows.
+      const at = { generation: object.metadata.generation ?? 0, now: yield* Clock.currentTimeMillis }
       yield* report(summarize(current.status, outcome, at))
       // A malformed object is still malformed in the reply, but its status has been written.
       yield* Effect.catchTag(flush, "Malformed", () => Effect.void)

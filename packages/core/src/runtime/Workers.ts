@@ -36,6 +36,8 @@ export interface Workers {
 interface KeyState {
   readonly reader: Reader
   failures: number
+  /** Whether the current run has changed something that it had read. */
+  echoed: boolean
 }
 
 const stragglerMillis = 2_000
@@ -74,12 +76,26 @@ export const make = <R>(
       signal.unsafeOpen()
     }
 
+    const stateOf = (key: string): KeyState => {
+      const known = keys.get(key)
+      if (known) return known
+      const wake = () => add(key, "normal")
+      const echo = () => {
+        if (startedAt.has(key)) state.echoed = true
+        else wake()
+      }
+      const state: KeyState = { reader: new Reader(wake, echo), failures: 0, echoed: false }
+      keys.set(key, state)
+      return state
+    }
+
     const reschedule = ({ key, priority }: Item, state: KeyState, result: Result, chance: number) => {
       const failed = result.outcome._tag === "Failed" || result.outcome._tag === "Conflicted"
       if (result.gone) {
         state.reader.forget()
         keys.delete(key)
-      } else if (failed || result.recheckMillis !== undefined) {
+      } else if (state.echoed && !failed) add(key, priority)
+      else if (failed || result.recheckMillis !== undefined) {
         monitor.delayed()
         add(key, priority, failed ? backoffOf(pace, result.outcome, state.failures, chance) : result.recheckMillis)
       } else add(key, "low", Duration.toMillis(pace.resync ?? "10 hours") * (0.9 + chance / 5))
@@ -88,9 +104,9 @@ export const make = <R>(
 
     const work = (item: Item, started: number) =>
       Effect.gen(function* () {
-        const state = keys.get(item.key) ?? { reader: new Reader(() => add(item.key, "normal")), failures: 0 }
-        keys.set(item.key, state)
+        const state = stateOf(item.key)
         state.reader.forget()
+        state.echoed = false
         const result = yield* Effect.provideService(reconcile(item.key, state.failures), CurrentReader, {
           reader: state.reader,
         })

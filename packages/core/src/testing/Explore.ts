@@ -83,7 +83,10 @@ export const explore = <R = never>(
     const { points } = yield* reference("kept")
     const all = injectionsOf(points, scenario.subject !== undefined)
     const injections = replay ? all.filter((injection) => seedOf(seed, injection) === given) : all
-    if (injections.length === 0) {
+    // A seed from the environment is meant for one scenario, and reaches all.
+    if (injections.length === 0 && replay && scenario.seed === undefined) {
+      yield* Console.log(`${scenario.name}: has no fault point ${replay} to replay`)
+    } else if (injections.length === 0) {
       const problem = replay ? `it has no fault point ${replay}` : "`when` causes no side effect"
       return yield* failed(
         scenario.name,

@@ -24,11 +24,13 @@ export const react = (
 /** What kube-controller-manager does: deletes objects whose owners are all gone, and empties deleted namespaces. */
 export const collectGarbage = (server: MemoryServer): void => {
   const all = server.all()
-  const uids = new Set(all.map(({ object }) => object.metadata.uid))
+  const homes = new Map(all.map(({ object: { metadata } }) => [metadata.uid, metadata.namespace]))
   const leaving = server.list(Namespace).filter(({ metadata }) => metadata.deletionTimestamp)
   for (const { resource, object } of all) {
     const { ownerReferences = [], namespace } = object.metadata
-    const orphaned = ownerReferences.length > 0 && !ownerReferences.some(({ uid }) => uids.has(uid))
+    // An owner in another namespace counts as absent.
+    const exists = ({ uid }: { readonly uid: string }) => homes.has(uid) && (homes.get(uid) ?? namespace) === namespace
+    const orphaned = ownerReferences.length > 0 && !ownerReferences.some(exists)
     if (orphaned || leaving.some(({ metadata }) => metadata.name === namespace))
       server.delete(resource, object.metadata)
   }

@@ -1,4 +1,4 @@
-import { Effect, Predicate } from "effect"
+import { Effect, ParseResult, Predicate, Schema } from "effect"
 import {
   type Api,
   checkWriteGuard,
@@ -8,6 +8,7 @@ import {
   type WatchEvent,
 } from "../kube/Api.js"
 import { ApiError, Unreachable } from "../kube/Errors.js"
+import { merge } from "../kube/Json.js"
 import { qualifiedName, type Resource } from "../kube/Kind.js"
 import { keyOf, type Ref } from "../kube/Meta.js"
 import type { Permission, Verb } from "../runtime/Rbac.js"
@@ -52,6 +53,21 @@ const fieldsOf = (body: object): string =>
     )
     .filter((field) => field !== "metadata.resourceVersion")
     .join(", ")
+
+/** The real server refuses a field that a CRD lacks, which TypeScript does not notice in a returned object. */
+const checkStatusFields = (resource: Resource, status: unknown): void => {
+  if (status === undefined || !("presentation" in resource && "schema" in resource && Schema.isSchema(resource.schema)))
+    return
+  const strictly = Schema.decodeUnknownEither(resource.schema as Schema.Schema<unknown>, {
+    errors: "all",
+    onExcessProperty: "error",
+  })
+  const result = strictly({ status: merge({}, status) })
+  const issues = result._tag === "Left" ? ParseResult.ArrayFormatter.formatErrorSync(result.left) : []
+  const unknown = issues.find(({ _tag }) => _tag === "Unexpected")
+  if (unknown)
+    throw new ApiError({ code: 400, reason: "BadRequest", message: `unknown field "${unknown.path.join(".")}"` })
+}
 
 /** The `Api` of a server in memory. With a `process`, its writes are side effects and its watches can fall behind. */
 export const make = (server: MemoryServer, process?: Process, permissions?: ReadonlyArray<Permission>): Api => {
@@ -125,10 +141,15 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
     patch: (resource, ref, patch) => {
       if (patch.type === "apply") {
         const permitted = Effect.suspend(() => (server.find(resource, ref) ? Effect.void : allowed("create", resource)))
-        const applied = write("apply", resource, ref, "", () => server.apply(resource, ref, patch.body))
+        const applied = write("apply", resource, ref, "", () =>
+          server.apply(resource, ref, patch.body, process ? "controller" : "client"),
+        )
         return allowed("patch", resource).pipe(Effect.zipRight(permitted), Effect.zipRight(applied))
       }
-      const patched = () => server.patch(resource, ref, patch.body, patch.subresource)
+      const patched = () => {
+        checkStatusFields(resource, patch.body.status)
+        return server.patch(resource, ref, patch.body, patch.subresource)
+      }
       return Effect.zipRight(
         allowed("patch", resource, patch.subresource),
         write("patch", resource, ref, fieldsOf(patch.body), patched),

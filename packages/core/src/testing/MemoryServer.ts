@@ -54,6 +54,21 @@ const pruned = (value: unknown, removals: unknown, kept: unknown): unknown => {
   return left.length === 0 && kept === undefined ? undefined : Object.fromEntries(left)
 }
 
+const subdomain = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/
+const labelValue = /^(?=.{0,63}$)([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$/
+
+const checkMetadata = (
+  { group }: Resource,
+  { name, labels = {}, ownerReferences = [] }: RawObject["metadata"],
+): void => {
+  const invalid = (problem: string) => refuse(422, "Invalid", `"${name}" is invalid: ${problem}`)
+  if (group !== "rbac.authorization.k8s.io" && !subdomain.test(name))
+    invalid("the name must be a lower-case DNS subdomain")
+  const bad = Object.values(labels).find((value) => !labelValue.test(value))
+  if (bad !== undefined) invalid(`"${bad}" is not a label value`)
+  if (ownerReferences.filter(({ controller }) => controller).length > 1) invalid("only one owner can be its controller")
+}
+
 export const selects = ({ namespace, labels }: Selection, object: RawObject | undefined): boolean =>
   object !== undefined &&
   (namespace === undefined || object.metadata.namespace === namespace) &&
@@ -144,17 +159,17 @@ export class MemoryServer {
     return this.update(resource, before, recordOf(merge(before, patch)), subresource)
   }
 
-  /** Forced server-side apply, for one field manager, with every list atomic. */
-  apply(resource: Resource, ref: Ref, body: JsonObject): RawObject {
+  /** Forced server-side apply, with every list atomic. */
+  apply(resource: Resource, ref: Ref, body: JsonObject, manager = "user"): RawObject {
     const before = this.find(resource, ref)
     const { uid, ...metadata } = recordOf(body.metadata)
     if (uid !== undefined && !before) refuse(409, "Conflict", `uid mismatch: no ${resource.kind} "${ref.name}" exists`)
     const intent = { ...body, metadata }
-    const removals = withdrawn(before && this.applied.get(before.metadata.uid), intent)
+    const removals = withdrawn(before && this.applied.get(before.metadata.uid)?.[manager], intent)
     const after = before
       ? this.update(resource, before, recordOf(pruned(merge(merge(before, removals), body), removals, intent)))
       : this.create(resource, body)
-    this.applied.set(after.metadata.uid, intent)
+    this.applied.set(after.metadata.uid, { ...this.applied.get(after.metadata.uid), [manager]: intent })
     return after
   }
 
@@ -207,6 +222,7 @@ export class MemoryServer {
 
   private store(resource: Resource, before: RawObject | undefined, object: RawObject): RawObject {
     if (before && equals(before, object)) return before
+    checkMetadata(resource, object.metadata)
     const after = { ...object, metadata: { ...object.metadata, resourceVersion: `${++this.version}` } }
     this.collectionOf(resource).set(keyOf(after.metadata), { resource, object: after })
     this.publish({ resource, version: this.version, before, after })

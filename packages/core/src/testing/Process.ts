@@ -55,6 +55,10 @@ export class Process {
     return Effect.as(Effect.sleep(Duration.millis(left)), this.lag?.expires ? "expired" : "current")
   })
 
+  get seesStale(): boolean {
+    return this.simulation.now() < this.simulation.staleUntil
+  }
+
   replace(server: MemoryServer, resource: Resource, ref: Ref): void {
     this.simulation.replace(server, resource, ref)
   }
@@ -95,3 +99,6 @@ export const sideEffect = <A, E, R, F>(
   failures: Failures<F>,
 ): Effect.Effect<A, E | F, R> =>
   Effect.flatMap(CurrentProcess, ({ process }) => process?.sideEffect(label, effect, failures) ?? effect)
+
+/** Whether a stale view is being explored. While it is, a mock of an eventually consistent system should hide what is new. */
+export const isStale: Effect.Effect<boolean> = Effect.map(CurrentProcess, ({ process }) => process?.seesStale ?? false)

@@ -16,6 +16,27 @@ const entriesOf = (value: unknown): ReadonlyArray<readonly [unknown, unknown]> |
   return Array.isArray(value) || Predicate.isRecord(value) ? Object.entries(value) : undefined
 }
 
+/** Keys that are random ids all read alike, so those that do are numbered, in the order of their values. */
+const distinctly = (entries: ReadonlyArray<readonly [unknown, unknown]>, plain: (text: string) => string) => {
+  const groups = new Map<string, Array<unknown>>()
+  for (const [key, value] of entries) groups.set(plain(`${key}`), [...(groups.get(plain(`${key}`)) ?? []), value])
+  const textOf = (value: unknown) => plain(JSON.stringify(value) ?? "")
+  return [...groups].flatMap(([key, values]) =>
+    values
+      .sort((a, b) => (textOf(a) < textOf(b) ? -1 : 1))
+      .map((value, i) => [i === 0 ? key : `${key} (${i + 1})`, value] as const),
+  )
+}
+
+const present = "present"
+
+/** The entries that the mocks hold now and did not hold in `before`. */
+export const addedToMocks = (simulation: Simulation, before: Snapshot): ReadonlyArray<string> =>
+  [...take(simulation).keys()].filter((path) => {
+    const [system = "", ...rest] = path.split(separator)
+    return simulation.systems.has(system) && rest.length === 1 && !before.has(path)
+  })
+
 export const take = (simulation: Simulation): Snapshot => {
   const facts = new Map<string, string>()
   const held = [...simulation.servers.values()].flatMap((server) => server.all().map((entry) => ({ ...entry, server })))
@@ -26,12 +47,13 @@ export const take = (simulation: Simulation): Snapshot => {
   const plain = (text: string) =>
     text.replace(moment, "<time>").replace(uid, (id) => `<uid of ${names.get(id) ?? "nothing"}>`)
 
-  const add = (path: string, value: unknown, depth: number): void => {
+  const add = (path: string, value: unknown, depth: number, skipped: ReadonlySet<string>): void => {
     const entries = entriesOf(value)
-    if (!entries) return void (value === undefined || facts.set(plain(path), plain(JSON.stringify(value) ?? "")))
-    if (depth <= 1) facts.set(plain(path), "present")
-    for (const [key, inner] of entries)
-      if (!incidental.has(`${key}`)) add(`${path}${separator}${key}`, inner, depth + 1)
+    if (!entries) return void (value === undefined || facts.set(path, plain(JSON.stringify(value) ?? "")))
+    if (depth === 1) facts.set(path, present)
+    for (const [key, inner] of distinctly(entries, plain)) {
+      if (!skipped.has(key)) add(`${path}${separator}${key}`, inner, depth + 1, skipped)
+    }
   }
 
   for (const { server, resource, object } of held) {
@@ -39,11 +61,9 @@ export const take = (simulation: Simulation): Snapshot => {
     // What a Secret holds is random, and does not belong in a test's output.
     const hidden =
       resource.kind === "Secret" && Predicate.isRecord(object.data) ? { data: new Set(Object.keys(object.data)) } : {}
-    add(`${resource.kind} ${keyOf(object.metadata)} in ${server.name}`, { ...object, ...hidden }, 1)
+    add(plain(`${resource.kind} ${keyOf(object.metadata)} in ${server.name}`), { ...object, ...hidden }, 1, incidental)
   }
-  for (const [name, state] of simulation.systems) {
-    for (const [key, value] of entriesOf(state) ?? [["value", state]]) add(`${name}${separator}${key}`, value, 1)
-  }
+  for (const [name, state] of simulation.systems) add(name, entriesOf(state) ? state : { value: state }, 0, new Set())
   return facts
 }
 
@@ -57,7 +77,7 @@ export const differences = (expected: Snapshot, actual: Snapshot): ReadonlyArray
     if (want === got || reported.some((whole) => path.startsWith(whole + separator))) return []
     if (want !== undefined && got !== undefined) return [`${path}: expected ${want}, but it is ${got}`]
     reported.push(path)
-    const value = (want ?? got) === "present" ? "" : ` = ${want ?? got}`
+    const value = (want ?? got) === present ? "" : ` = ${want ?? got}`
     return [`${want === undefined ? "left over" : "missing"}: ${path}${value}`]
   })
 }

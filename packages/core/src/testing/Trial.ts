@@ -21,8 +21,10 @@ export interface Scenario<R> extends SettleOptions {
   readonly given?: Step | undefined
   /** What the user does. Each side effect that follows is a fault point. */
   readonly when: Step
-  /** Checks the end state of each run in which the subject is left alone. The others are only compared. */
+  /** Checks the end state of each run in which the subject is left alone. */
   readonly expect: Step
+  /** Checks it where the subject is deleted. Default: no `World.state` has an entry that it lacked before `when`. */
+  readonly expectDeleted?: Step | undefined
   /** Matches the paths, as a failure prints them, of facts that rightly differ between runs. A Secret's values always do. */
   readonly ignore?: RegExp | undefined
   /** The object that the faults `deleted` and `recreated` strike. Without one, they are not tried. */
@@ -98,6 +100,7 @@ export const run = <R>(
       )
       if (scenario.given) yield* Effect.zipRight(scenario.given(world), settle)
       const first = simulation.points.length
+      const scene = Snapshot.take(simulation)
       simulation.beginTrace()
       let undisturbed = ending !== "kept"
       const strike = () => {
@@ -122,6 +125,9 @@ export const run = <R>(
       const [write] = simulation.points.slice(converged)
       if (write) problems.push(`a new process that finds the end state still writes: ${write.label}`)
       if (ending === "kept") yield* scenario.expect(world)
+      if (ending !== "deleted") return
+      if (scenario.expectDeleted) yield* scenario.expectDeleted(world)
+      else problems.push(...Snapshot.addedToMocks(simulation, scene).map((path) => `outlives its subject: ${path}`))
     })
 
     const exit = yield* Effect.exit(Effect.provide(story, context))

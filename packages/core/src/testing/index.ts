@@ -3,7 +3,7 @@
 export { cluster } from "./Clusters.js"
 export { type Exploration, ExplorationFailed, explore } from "./Explore.js"
 export type { Fault } from "./Faults.js"
-export { type Failures, sideEffect } from "./Process.js"
+export { type Failures, isStale, sideEffect } from "./Process.js"
 export type { Program } from "./Program.js"
 export * as MemoryPorts from "./ports/index.js"
 export { statusViolations } from "./StatusRules.js"

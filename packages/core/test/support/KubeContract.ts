@@ -222,6 +222,49 @@ export const kubeContract = (name, { layer, pause }) =>
       expect(secretValue(yield* kube.get(Secret, at("a")), "key")).toBe("value")
     })
 
+    rule("a query on the body of a Secret finds what the server has", function* ({ kube, namespace, at }) {
+      yield* kube.create(Secret, { metadata: at("a"), type: "example.com/a" })
+      expect(yield* kube.listMetadata(Secret, { namespace, where: { type: "example.com/a" } })).toHaveLength(1)
+    })
+
+    rule(
+      "a client of one namespace does not take the others for empty, nor an object without one for absent",
+      function* ({ kube, at, gadget }) {
+        const [a, narrow] = [yield* gadget("a"), yield* Kube.make(kube.api, { namespace: "default" })]
+        expect([yield* narrow.get(Gadget, at("a")), yield* narrow.list(Gadget, at(""))]).toEqual([a, [a]])
+        expect(yield* refusal(kube.get(Gadget, { name: "a" }))).toBe("400 BadRequest")
+      },
+    )
+
+    rule(
+      "bad names and label values are refused, and an owner in another namespace holds nothing",
+      function* ({ kube, at, gadget, gone, namespace }) {
+        expect([yield* refusal(gadget("Bad_Name")), yield* refusal(gadget("a", { labels: { a: "b c" } }))]).toEqual([
+          "422 Invalid",
+          "422 Invalid",
+        ])
+        const far = yield* kube.create(ConfigMap, { metadata: { namespace: "default", name: namespace } })
+        yield* kube.create(ConfigMap, {
+          metadata: at("a", { ownerReferences: [Kind.controllerReference(ConfigMap, far)] }),
+        })
+        yield* Effect.zipRight(until(gone(ConfigMap, at("a"))), kube.delete(ConfigMap, far))
+      },
+    )
+
+    rule("a schema that throws on one object takes no other down", function* ({ kube, namespace, at, gadget }) {
+      const note = Schema.String.pipe(Schema.filter((text) => new URL(text).protocol === "https:"))
+      const Linked = { ...Gadget, schema: Schema.Struct({ spec: Schema.Struct({ note }) }) }
+      const names = Effect.map(kube.list(Linked, { namespace }), (all) =>
+        all.map(({ metadata }) => metadata.name).join(),
+      )
+      yield* Effect.all([
+        names,
+        gadget("bad", {}, { note: "https:" }),
+        gadget("good", {}, { note: "https://a.example" }),
+      ])
+      expect([yield* names, (yield* Effect.flip(kube.get(Linked, at("bad"))))._tag]).toEqual(["good", "Malformed"])
+    })
+
     rule(
       "an object that does not decode is reported, still counted, and hides no other",
       function* ({ kube, namespace, at, gadget }) {
