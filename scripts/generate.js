@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { stringify } from "yaml"
+import { openApiDocuments } from "../packages/core/dist/internal.js"
 import { manifests } from "../packages/host/dist/Manifests.js"
 import { apiReports } from "./api-reports.js"
 
@@ -13,7 +14,12 @@ const manifestFiles = Object.entries(manifests()).map(([name, documents]) => [
   header + documents.map((document) => stringify(document, style)).join("---\n"),
 ])
 
-for (const [path, text] of [...manifestFiles, ...apiReports()]) {
+const openApiFiles = Object.entries(openApiDocuments()).map(([name, document]) => [
+  `docs/openapi/${name}.yaml`,
+  header + stringify(document, style),
+])
+
+for (const [path, text] of [...manifestFiles, ...openApiFiles, ...apiReports()]) {
   if (existsSync(path) && readFileSync(path, "utf8") === text) continue
   if (process.argv.includes("--check")) {
     console.error(`${path} is out of date; run \`npm run generate\`.`)
