@@ -8,6 +8,7 @@ export { Provider } from "./api/Provider.js"
 export { ProviderType } from "./api/ProviderType.js"
 export * as Controllers from "./controllers/index.js"
 export * from "./kube/index.js"
+export * as Layers from "./layers/index.js"
 export { Cloud, type CloudAccess, type CloudAccount, type CloudDriver } from "./ports/Cloud.js"
 export {
   type Blueprint,
@@ -19,7 +20,15 @@ export {
   type IdOf,
   type Update,
 } from "./ports/CloudResource.js"
+export { ClusterConfig } from "./ports/ClusterConfig.js"
+export type { ConfigDocument, ConfigQuery, ResolvedConfig } from "./ports/ConfigDocument.js"
 export { DataPlane, type DataPlaneCall, type DataPlaneDriver, type Pool, type Site } from "./ports/DataPlane.js"
 export { Installation } from "./ports/Installation.js"
+export {
+  Observability,
+  type ObservabilityAgent,
+  ObservabilityError,
+  type ObservabilityTarget,
+} from "./ports/Observability.js"
 export * as Owner from "./ports/Owner.js"
 export * from "./runtime/index.js"

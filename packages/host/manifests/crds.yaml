@@ -821,6 +821,26 @@ spec:
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
+                observability:
+                  type: object
+                  required:
+                    - state
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Pending
+                        - Ready
+                        - Unavailable
+                        - Disabled
+                      description: Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.
+                    id:
+                      type: string
+                      description: Its id at that service, from just before it is first asked for.
+                    message:
+                      type: string
+                      description: What is wrong.
+                  description: The infrastructure that monitors this object. It has no bearing on Ready.
                 cloudResources:
                   type: array
                   items:
@@ -1204,6 +1224,26 @@ spec:
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
+                observability:
+                  type: object
+                  required:
+                    - state
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Pending
+                        - Ready
+                        - Unavailable
+                        - Disabled
+                      description: Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.
+                    id:
+                      type: string
+                      description: Its id at that service, from just before it is first asked for.
+                    message:
+                      type: string
+                      description: What is wrong.
+                  description: The infrastructure that monitors this object. It has no bearing on Ready.
                 endpoints:
                   type: object
                   required:

@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { common, instanceId, Name, phaseColumn } from "./Fields.js"
+import { common, instanceId, Name, observability, phaseColumn } from "./Fields.js"
 import { Quantity } from "./Quantity.js"
 import { Version } from "./Version.js"
 
@@ -91,6 +91,7 @@ export const Cluster = Crd.define({
       "Each component's machine. It is chosen again only when the component's cpu or memory changes.",
     ),
     instanceId,
+    observability,
     endpoints: Field.optional(
       Schema.Struct({
         private: Field.required(

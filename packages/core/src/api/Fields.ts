@@ -49,3 +49,18 @@ export const instanceId = Field.optional(
   Schema.String,
   "The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.",
 )
+
+export const ObservabilityStatus = Schema.Struct({
+  state: Field.required(
+    Schema.Literal("Pending", "Ready", "Unavailable", "Disabled"),
+    "Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.",
+  ),
+  id: Field.optional(Schema.String, "Its id at that service, from just before it is first asked for."),
+  message: Field.optional(Schema.String, "What is wrong."),
+})
+export interface ObservabilityStatus extends Schema.Schema.Type<typeof ObservabilityStatus> {}
+
+export const observability = Field.optional(
+  ObservabilityStatus,
+  "The infrastructure that monitors this object. It has no bearing on Ready.",
+)

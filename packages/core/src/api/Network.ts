@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
-import { cloudResources, common, instanceId, LabelValue, Name, phaseColumn } from "./Fields.js"
+import { cloudResources, common, instanceId, LabelValue, Name, observability, phaseColumn } from "./Fields.js"
 
 /** A Network's range is cut into this many equal shares, one per zone. */
 export const maxZones = 4
@@ -57,6 +57,7 @@ export const Network = Crd.define({
       "The Kubernetes cluster, from when it first became ready.",
     ),
     instanceId,
+    observability,
     cloudResources,
   }),
   columns: [

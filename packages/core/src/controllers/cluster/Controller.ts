@@ -6,8 +6,10 @@ import { ProviderType } from "../../api/ProviderType.js"
 import * as Rules from "../../api/rules/index.js"
 import { normalize } from "../../api/Version.js"
 import { Namespace, Secret } from "../../kube/Builtin.js"
+import * as Intent from "../../kube/Intent.js"
 import { Kube } from "../../kube/Kube.js"
 import { Cloud } from "../../ports/Cloud.js"
+import { ClusterConfig } from "../../ports/ClusterConfig.js"
 import { DataPlane, type Site } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Owner from "../../ports/Owner.js"
@@ -16,6 +18,7 @@ import { type Outcome, Stalled, Waiting } from "../../runtime/Outcome.js"
 import * as Rbac from "../../runtime/Rbac.js"
 import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
 import { existingParent, heldParent, notReady } from "../Family.js"
+import { ensureMonitoring, removeMonitoring, targetOf } from "../Monitoring.js"
 import { isServed, siteOf } from "../network/Site.js"
 import { TidbCluster } from "./Kinds.js"
 import { metadataOf, namespaceOf, tidbName } from "./Layout.js"
@@ -26,6 +29,13 @@ import { ensureNamespace, ensurePrivateEndpoint, ensureTidb, removeWorkload } fr
 
 const networkOf = ({ metadata, spec }: Cluster) =>
   Effect.flatMap(Kube, (kube) => kube.get(Network, { namespace: metadata.namespace, name: spec.network }))
+
+const configOf = ({ spec }: Cluster, { namespace, name }: Owner.Owner, { type }: Site) =>
+  Effect.flatMap(ClusterConfig, (config) =>
+    config.resolve({ providerType: type.metadata.name, version: spec.version, namespace, cluster: name }),
+  )
+
+const intentOf = (tidb: TidbCluster | undefined) => tidb?.metadata.annotations?.[Intent.annotation]
 
 const unbuilt = (network: Network): Waiting | Stalled => {
   const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
@@ -74,13 +84,16 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
       ...Rules.cluster.checkFit(cluster, site.type, cluster.status.machines),
     ])
 
+    const config = yield* configOf(cluster, owner, site)
     const machines = machinesOf(cluster, site.type)
     const pools = poolsOf(cluster, owner, machines)
     yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner), machines })
     yield* ensureNamespace(cluster, owner, plane)
     yield* dataPlane.setPools(site, owner, pools, "grow")
     const credentials = yield* ensureCredentials(cluster, owner, plane, running)
-    const observed = yield* ensureTidb(cluster, owner, plane)
+    const observed = yield* ensureTidb({ cluster, owner, config }, plane)
+    // A new config is a modification too, though the generation stays.
+    if (intentOf(running) !== intentOf(observed.tidb)) yield* run.report({ phase: "Modifying" })
     yield* run.report({ components: nodesOf(observed) })
     const message = pending(observed)
 
@@ -93,6 +106,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     }
     if (message) return yield* new Waiting({ reason: "Converging", message })
     yield* dataPlane.setPools(site, owner, pools, "exact")
+    yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
     return { version: normalize(cluster.spec.version) }
   }),
 
@@ -104,6 +118,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const network = started ? yield* networkOf(cluster) : undefined
     if (network) yield* leaveDataPlane(cluster, owner, yield* siteOf(network, existingParent), run)
     yield* withdrawConnection(cluster, owner)
+    yield* removeMonitoring(cluster, owner, run)
   }),
 })
 

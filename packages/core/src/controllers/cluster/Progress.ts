@@ -1,13 +1,10 @@
 import { type Cluster, type Component, components } from "../../api/Cluster.js"
 import { amount } from "../../api/Quantity.js"
-import type { Owner } from "../../ports/Owner.js"
 import type { SetStatus, StatefulSet, TidbCluster, VolumeClaim } from "./Kinds.js"
 import { setNameOf } from "./Layout.js"
-import { imageOf, revisionOf, revisionVariable } from "./Render.js"
+import { type Design, imageOf, revisionOf, revisionVariable } from "./Render.js"
 
-export interface Observed {
-  readonly cluster: Cluster
-  readonly owner: Owner
+export interface Observed extends Design {
   readonly tidb: TidbCluster
   readonly sets: ReadonlyArray<StatefulSet>
   readonly claims: ReadonlyArray<VolumeClaim>
@@ -31,11 +28,11 @@ const isRolledOut = (set: SetStatus | null | undefined, wanted: number): boolean
   [set?.replicas, set?.readyReplicas, set?.updatedReplicas].every((count) => count === wanted) &&
   set?.currentRevision === set?.updateRevision
 
-const runsWantedPods = ({ cluster, owner, sets }: Observed, component: Component, wanted: number): boolean => {
-  const set = sets.find(({ metadata }) => metadata.name === setNameOf(component))
+const runsWantedPods = (observed: Observed, component: Component, wanted: number): boolean => {
+  const set = observed.sets.find(({ metadata }) => metadata.name === setNameOf(component))
   if (!set || set.status?.observedGeneration !== set.metadata.generation) return false
   const variables = set.spec.template.spec.containers.flatMap(({ env }) => env ?? [])
-  const revision = revisionOf(cluster, owner, component)
+  const revision = revisionOf(observed, component)
   return isRolledOut(set.status, wanted) && variables.some((v) => v.name === revisionVariable && v.value === revision)
 }
 
@@ -52,7 +49,7 @@ const pendingOf = (observed: Observed, component: Component): string | undefined
   const status = observed.tidb.status?.[component]
   const { ready, wanted } = readinessOf(observed, component)
   if (!status || ready !== wanted) return `${ready} of ${wanted} nodes are ready`
-  const current = status.image === imageOf(observed.cluster, component) && isRolledOut(status.statefulSet, wanted)
+  const current = status.image === imageOf(observed, component) && isRolledOut(status.statefulSet, wanted)
   if (status.phase !== "Normal" || !current || !runsWantedPods(observed, component, wanted)) {
     return "its nodes are being brought up to date"
   }

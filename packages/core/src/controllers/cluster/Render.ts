@@ -3,10 +3,12 @@ import { isSameSize, machineFor, usable } from "../../api/Machines.js"
 import type { ProviderType } from "../../api/ProviderType.js"
 import { amount, formatBytes, formatCores } from "../../api/Quantity.js"
 import type { Existing } from "../../api/rules/ClusterRules.js"
+import * as Toml from "../../api/Toml.js"
 import { normalize } from "../../api/Version.js"
 import { digest } from "../../kube/Json.js"
 import type { DraftOf } from "../../kube/Kind.js"
 import type { StringMap } from "../../kube/Meta.js"
+import type { ResolvedConfig } from "../../ports/ConfigDocument.js"
 import type { Pool } from "../../ports/DataPlane.js"
 import type { Owner } from "../../ports/Owner.js"
 import type { Service, TidbCluster } from "./Kinds.js"
@@ -18,11 +20,11 @@ const maxFailovers = 3
 /** Carries a digest of all that restarts a component, since the operator's status does not show such edits. */
 export const revisionVariable = "INFRA_REVISION"
 
-const configs: Record<Component, string> = {
-  pd: '[replication]\nmax-replicas = 3\nlocation-labels = ["zone", "host"]\n',
-  // Without a config, even an empty one, the operator makes no ConfigMap.
-  tikv: "",
-  tidb: "",
+/** All that a TidbCluster is made from. */
+export interface Design {
+  readonly cluster: Cluster
+  readonly owner: Owner
+  readonly config: ResolvedConfig
 }
 
 type Machines = NonNullable<Cluster["status"]["machines"]>
@@ -55,13 +57,14 @@ export const poolsOf = ({ spec }: Cluster, owner: Owner, machines: Machines): Re
     }
   })
 
-const podOf = ({ spec }: Cluster, owner: Owner, component: Component) => {
-  const { cores, bytes } = usable(spec[component])
+const podOf = ({ cluster, owner, config }: Design, component: Component) => {
+  const { cores, bytes } = usable(cluster.spec[component])
   const pool = poolNameOf(owner, component)
   const oneToANode = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: podLabelsOf(component) } }
   return {
-    baseImage: `pingcap/${component}`,
-    config: configs[component],
+    baseImage: config.images[component],
+    // Without a config, even an empty one, the operator makes no ConfigMap.
+    config: Toml.render(config.settings[component]),
     requests: { cpu: formatCores(cores), memory: formatBytes(bytes) },
     // TiKV and TiDB size their caches by the limit.
     limits: { memory: formatBytes(bytes) },
@@ -71,18 +74,19 @@ const podOf = ({ spec }: Cluster, owner: Owner, component: Component) => {
   }
 }
 
-export const revisionOf = (cluster: Cluster, owner: Owner, component: Component): string =>
-  digest(podOf(cluster, owner, component)).slice(0, 16)
+export const revisionOf = (design: Design, component: Component): string =>
+  digest(podOf(design, component)).slice(0, 16)
 
-export const imageOf = ({ spec }: Cluster, component: Component): string =>
-  `pingcap/${component}:${normalize(spec.version)}`
+export const imageOf = ({ cluster, config }: Design, component: Component): string =>
+  `${config.images[component]}:${normalize(cluster.spec.version)}`
 
-export const tidbClusterOf = (cluster: Cluster, owner: Owner): DraftOf<typeof TidbCluster> => {
+export const tidbClusterOf = (design: Design): DraftOf<typeof TidbCluster> => {
+  const { cluster, owner } = design
   const nodes = (component: Component) => ({
-    ...podOf(cluster, owner, component),
+    ...podOf(design, component),
     replicas: cluster.spec[component].replicas,
     maxFailoverCount: maxFailovers,
-    env: [{ name: revisionVariable, value: revisionOf(cluster, owner, component) }],
+    env: [{ name: revisionVariable, value: revisionOf(design, component) }],
   })
   const nodesWithVolumes = (component: "pd" | "tikv") => {
     const { storage, storageClass } = cluster.spec[component]

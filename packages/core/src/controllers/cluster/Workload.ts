@@ -10,7 +10,7 @@ import { Stalled, Waiting } from "../../runtime/Outcome.js"
 import { Service, StatefulSet, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
 import { namespaceOf, sqlPort } from "./Layout.js"
 import type { Observed } from "./Progress.js"
-import { privateServiceOf, tidbClusterOf } from "./Render.js"
+import { type Design, privateServiceOf, tidbClusterOf } from "./Render.js"
 
 // A Cluster's objects in its data plane.
 
@@ -34,13 +34,13 @@ export const ensureNamespace = (
     yield* plane.create(Namespace, { metadata: { name, labels: labelsOf(owner) } })
   })
 
-export const ensureTidb = (cluster: Cluster, owner: Owner, plane: KubeClient): Effect.Effect<Observed, KubeError> =>
+export const ensureTidb = (design: Design, plane: KubeClient): Effect.Effect<Observed, KubeError> =>
   Effect.gen(function* () {
-    const namespace = namespaceOf(owner)
+    const namespace = namespaceOf(design.owner)
     // The operator writes its defaults and its own TOML over ours, so the live spec can't be compared.
-    const tidb = yield* plane.apply(TidbCluster, tidbClusterOf(cluster, owner), { drift: "ignore" })
+    const tidb = yield* plane.apply(TidbCluster, tidbClusterOf(design), { drift: "ignore" })
     const sets = yield* plane.list(StatefulSet, { namespace })
-    return { cluster, owner, tidb, sets, claims: yield* plane.list(VolumeClaim, { namespace }) }
+    return { ...design, tidb, sets, claims: yield* plane.list(VolumeClaim, { namespace }) }
   })
 
 export const ensurePrivateEndpoint = (

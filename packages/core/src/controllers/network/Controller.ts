@@ -16,6 +16,7 @@ import * as Rbac from "../../runtime/Rbac.js"
 import { openAccount } from "../account/Credentials.js"
 import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
 import { awaitUnused, existingParent, heldParent } from "../Family.js"
+import { ensureMonitoring, removeMonitoring, targetOf } from "../Monitoring.js"
 import { isServed, siteOf } from "./Site.js"
 
 /** A Network gets its VPC, its backup store and its Kubernetes cluster. */
@@ -48,6 +49,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const blueprints = yield* openAccount(yield* existingParent(site.provider, Account, site.provider.spec.account))
     yield* cloud.remove(site.owner, blueprints.backupStore(network.spec), run)
     yield* cloud.remove(site.owner, blueprints.network(network.spec), run)
+    yield* removeMonitoring(network, site.owner, run)
   }),
 })
 
@@ -64,6 +66,7 @@ const build = (site: Site, account: Account, run: Run) =>
     yield* run.report({ networkId: vpc.id })
     yield* run.save({ backupStore: yield* cloud.ensure(owner, blueprints.backupStore(network.spec), run) })
     yield* run.report({ dataPlane: yield* dataPlane.ensure(site, vpc.id) })
+    yield* ensureMonitoring({ ...targetOf("Network", owner, site), dataPlane: run.status().dataPlane?.name }, run)
   })
 
 /** Clusters can hold a deleted Network for months, and need its repairs and its credentials meanwhile. */

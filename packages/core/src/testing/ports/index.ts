@@ -1,13 +1,23 @@
 import { Layer } from "effect"
 import { Cloud } from "../../ports/Cloud.js"
+import type { ClusterConfig } from "../../ports/ClusterConfig.js"
 import { DataPlane } from "../../ports/DataPlane.js"
 import { Installation } from "../../ports/Installation.js"
+import type { Observability } from "../../ports/Observability.js"
 import type { World } from "../World.js"
 import * as MemoryCloud from "./MemoryCloud.js"
+import * as MemoryClusterConfig from "./MemoryClusterConfig.js"
 import * as MemoryDataPlane from "./MemoryDataPlane.js"
+import * as MemoryObservability from "./MemoryObservability.js"
 
 export { driver as cloudDriver, type MemoryResource, resources as cloudResources } from "./MemoryCloud.js"
+export { layer as clusterConfig, set as setClusterConfig } from "./MemoryClusterConfig.js"
 export { clusterOfNetwork as dataPlaneOf, driver as dataPlaneDriver } from "./MemoryDataPlane.js"
+export {
+  layer as observability,
+  type MemoryObservability,
+  service as observabilityService,
+} from "./MemoryObservability.js"
 
 export const installation: Layer.Layer<Installation> = Installation.layer({ id: "test" })
 
@@ -20,8 +30,5 @@ export const cloud: Layer.Layer<Cloud, never, World> = Cloud.layer([
 export const dataPlane: Layer.Layer<DataPlane, never, World> = DataPlane.layer([MemoryDataPlane.driver("gardener")])
 
 /** Every port. */
-export const layer: Layer.Layer<Installation | Cloud | DataPlane, never, World> = Layer.mergeAll(
-  installation,
-  cloud,
-  dataPlane,
-)
+export const layer: Layer.Layer<Installation | Cloud | DataPlane | ClusterConfig | Observability, never, World> =
+  Layer.mergeAll(installation, cloud, dataPlane, MemoryClusterConfig.layer, MemoryObservability.layer)
