@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { stringify } from "yaml"
+import { openApiDocuments } from "../packages/core/dist/internal.js"
 import { manifests } from "../packages/host/dist/Manifests.js"
 import { apiReports } from "./api-reports.js"
 import { kindPages } from "./kind-pages.js"
@@ -14,7 +15,17 @@ const manifestFiles = Object.entries(manifests()).map(([name, documents]) => [
   header + documents.map((document) => stringify(document, style)).join("---\n"),
 ])
 
-for (const [path, text] of [...manifestFiles, ...apiReports(), ...kindPages(manifests()["crds.yaml"])]) {
+const openApiFiles = Object.entries(openApiDocuments()).map(([name, document]) => [
+  `docs/openapi/${name}.yaml`,
+  header + stringify(document, style),
+])
+
+for (const [path, text] of [
+  ...manifestFiles,
+  ...openApiFiles,
+  ...apiReports(),
+  ...kindPages(manifests()["crds.yaml"]),
+]) {
   if (existsSync(path) && readFileSync(path, "utf8") === text) continue
   if (process.argv.includes("--check")) {
     console.error(`${path} is out of date; run \`npm run generate\`.`)

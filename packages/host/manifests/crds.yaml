@@ -269,7 +269,6 @@ spec:
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                          description: a string matching the pattern ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         minItems: 1
                         maxItems: 256
                         x-kubernetes-list-type: set
@@ -298,20 +297,20 @@ spec:
                         minimum: 0
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        description: Its cores.
                         anyOf:
                           - type: integer
                           - type: string
                         x-kubernetes-int-or-string: true
+                        description: Its cores.
                       memory:
                         minimum: 0
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        description: Its memory.
                         anyOf:
                           - type: integer
                           - type: string
                         x-kubernetes-int-or-string: true
+                        description: Its memory.
                   minItems: 1
                   maxItems: 256
                   x-kubernetes-list-type: map
@@ -324,7 +323,6 @@ spec:
                     type: string
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                    description: a string matching the pattern ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   minItems: 1
                   maxItems: 256
                   x-kubernetes-list-type: set
@@ -335,7 +333,6 @@ spec:
                     type: string
                     maxLength: 64
                     pattern: ^v?(0|[1-9][0-9]{0,5})\.(0|[1-9][0-9]{0,5})\.(0|[1-9][0-9]{0,5})(-((0|[1-9][0-9]{0,5})|[0-9]*[A-Za-z-][0-9A-Za-z-]*)(\.((0|[1-9][0-9]{0,5})|[0-9]*[A-Za-z-][0-9A-Za-z-]*))*)?$
-                    description: a string matching the pattern ^v?(0|[1-9][0-9]{0,5})\.(0|[1-9][0-9]{0,5})\.(0|[1-9][0-9]{0,5})(-((0|[1-9][0-9]{0,5})|[0-9]*[A-Za-z-][0-9A-Za-z-]*)(\.((0|[1-9][0-9]{0,5})|[0-9]*[A-Za-z-][0-9A-Za-z-]*))*)?$
                   minItems: 1
                   maxItems: 256
                   x-kubernetes-list-type: set
@@ -465,18 +462,18 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The ProviderType. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The ProviderType. Cannot be changed.
                 account:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Account. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Account. Cannot be changed.
                 allowedNamespaces:
                   type: object
                   properties:
@@ -677,6 +674,11 @@ spec:
               type: object
             spec:
               type: object
+              x-kubernetes-validations:
+                - rule: "!has(oldSelf.shootName) || has(self.shootName)"
+                  message: shootName cannot be removed
+                - rule: "!has(oldSelf.zones) || has(self.zones)"
+                  message: zones cannot be removed
               required:
                 - provider
                 - project
@@ -687,10 +689,10 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Provider. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Provider. Cannot be changed.
                 project:
                   type: string
                   maxLength: 63
@@ -700,10 +702,10 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: One of the ProviderType's regions. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: One of the ProviderType's regions. Cannot be changed.
                 cidr:
                   type: string
                   maxLength: 43
@@ -717,7 +719,6 @@ spec:
                     type: string
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                    description: a string matching the pattern ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   minItems: 1
                   maxItems: 4
                   x-kubernetes-validations:
@@ -741,15 +742,10 @@ spec:
                   type: string
                   maxLength: 20
                   pattern: ^[a-z][a-z0-9]*(-[a-z0-9]+)*$
-                  description: "The name of the Gardener Shoot. Default: made from the namespace and name. Cannot be changed."
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
-              x-kubernetes-validations:
-                - rule: "!has(oldSelf.zones) || has(self.zones)"
-                  message: zones cannot be removed
-                - rule: "!has(oldSelf.shootName) || has(self.shootName)"
-                  message: shootName cannot be removed
+                  description: "The name of the Gardener Shoot. Default: made from the namespace and name. Cannot be changed."
               description: What is wanted.
             status:
               type: object
@@ -834,6 +830,26 @@ spec:
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
+                observability:
+                  type: object
+                  required:
+                    - state
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Pending
+                        - Ready
+                        - Unavailable
+                        - Disabled
+                      description: Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.
+                    id:
+                      type: string
+                      description: Its id at that service, from just before it is first asked for.
+                    message:
+                      type: string
+                      description: What is wrong.
+                  description: The infrastructure that monitors this object. It has no bearing on Ready.
                 cloudResources:
                   type: array
                   items:
@@ -1093,10 +1109,10 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Network, in this namespace. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Network, in this namespace. Cannot be changed.
                 version:
                   type: string
                   maxLength: 64
@@ -1107,6 +1123,9 @@ spec:
                   description: Refuses deletion while it is true.
                 pd:
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(oldSelf.storageClass) || has(self.storageClass)"
+                      message: storageClass cannot be removed
                   properties:
                     replicas:
                       type: integer
@@ -1119,40 +1138,40 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The cores of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The cores of each node. Its pod requests this less what the system reserves.
                       default: 2
                     memory:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The memory of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The memory of each node. Its pod requests this less what the system reserves.
                       default: 4Gi
                     storage:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The size of each node's volume. It can grow, but not shrink.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The size of each node's volume. It can grow, but not shrink.
                       default: 20Gi
                     storageClass:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: cannot be changed
+                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1165,6 +1184,9 @@ spec:
                     storage: 20Gi
                 tikv:
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(oldSelf.storageClass) || has(self.storageClass)"
+                      message: storageClass cannot be removed
                   required:
                     - replicas
                     - cpu
@@ -1181,20 +1203,20 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The cores of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The cores of each node. Its pod requests this less what the system reserves.
                     memory:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The memory of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The memory of each node. Its pod requests this less what the system reserves.
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1203,19 +1225,19 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The size of each node's volume. It can grow, but not shrink.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The size of each node's volume. It can grow, but not shrink.
                     storageClass:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: cannot be changed
+                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                   description: The storage nodes.
                 tidb:
                   type: object
@@ -1234,20 +1256,20 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The cores of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The cores of each node. Its pod requests this less what the system reserves.
                     memory:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The memory of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The memory of each node. Its pod requests this less what the system reserves.
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1255,6 +1277,9 @@ spec:
                   description: The SQL nodes.
                 tiflash:
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(oldSelf.storageClass) || has(self.storageClass)"
+                      message: storageClass cannot be removed
                   required:
                     - replicas
                     - cpu
@@ -1271,20 +1296,20 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The cores of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The cores of each node. Its pod requests this less what the system reserves.
                     memory:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The memory of each node. Its pod requests this less what the system reserves.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The memory of each node. Its pod requests this less what the system reserves.
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1293,19 +1318,19 @@ spec:
                       minimum: 0
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                      description: The size of each node's volume. It can grow, but not shrink.
                       anyOf:
                         - type: integer
                         - type: string
                       x-kubernetes-int-or-string: true
+                      description: The size of each node's volume. It can grow, but not shrink.
                     storageClass:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: cannot be changed
+                      description: "One of the ProviderType's storage classes. Default: its first. Cannot be changed."
                   description: The columnar nodes, for analytics.
                 paused:
                   type: boolean
@@ -1530,24 +1555,44 @@ spec:
                         minimum: 0
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        description: The cores that it was chosen for.
                         anyOf:
                           - type: integer
                           - type: string
                         x-kubernetes-int-or-string: true
+                        description: The cores that it was chosen for.
                       memory:
                         minimum: 0
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        description: The memory that it was chosen for.
                         anyOf:
                           - type: integer
                           - type: string
                         x-kubernetes-int-or-string: true
+                        description: The memory that it was chosen for.
                   description: Each component's machine. It is chosen again only when the component's cpu or memory changes.
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
+                observability:
+                  type: object
+                  required:
+                    - state
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Pending
+                        - Ready
+                        - Unavailable
+                        - Disabled
+                      description: Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.
+                    id:
+                      type: string
+                      description: Its id at that service, from just before it is first asked for.
+                    message:
+                      type: string
+                      description: What is wrong.
+                  description: The infrastructure that monitors this object. It has no bearing on Ready.
                 endpoints:
                   type: object
                   required:
@@ -1644,10 +1689,10 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Cluster, in this namespace. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Cluster, in this namespace. Cannot be changed.
                 deletionPolicy:
                   type: string
                   enum:
@@ -2130,18 +2175,18 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Cluster's Network, in this namespace. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Cluster's Network, in this namespace. Cannot be changed.
                 clusterName:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  description: The Cluster whose changes are captured. Cannot be changed.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
+                  description: The Cluster whose changes are captured. Cannot be changed.
                 replicas:
                   type: integer
                   minimum: 1
@@ -2152,21 +2197,21 @@ spec:
                   minimum: 0
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                  description: The cores of each node.
                   anyOf:
                     - type: integer
                     - type: string
                   x-kubernetes-int-or-string: true
+                  description: The cores of each node.
                   default: 4
                 memory:
                   minimum: 0
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                  description: The memory of each node.
                   anyOf:
                     - type: integer
                     - type: string
                   x-kubernetes-int-or-string: true
+                  description: The memory of each node.
                   default: 16Gi
                 changefeeds:
                   type: array

@@ -62,3 +62,18 @@ export const Uri = Schema.String.pipe(Schema.minLength(1), Schema.maxLength(2048
 export const TableFilter = Schema.Array(Schema.String.pipe(Schema.maxLength(256))).pipe(Schema.maxItems(100))
 
 export const clusterColumn = { name: "Cluster", jsonPath: ".spec.clusterName" } as const
+
+export const ObservabilityStatus = Schema.Struct({
+  state: Field.required(
+    Schema.Literal("Pending", "Ready", "Unavailable", "Disabled"),
+    "Unavailable while the observability service cannot be used; Disabled once the agent has been switched off.",
+  ),
+  id: Field.optional(Schema.String, "Its id at that service, from just before it is first asked for."),
+  message: Field.optional(Schema.String, "What is wrong."),
+})
+export interface ObservabilityStatus extends Schema.Schema.Type<typeof ObservabilityStatus> {}
+
+export const observability = Field.optional(
+  ObservabilityStatus,
+  "The infrastructure that monitors this object. It has no bearing on Ready.",
+)

@@ -3,7 +3,7 @@ import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
 import { Duration } from "./Duration.js"
-import { CidrText, cloudResources, common, instanceId, LabelValue, Name, phaseColumn } from "./Fields.js"
+import { CidrText, cloudResources, common, instanceId, LabelValue, Name, observability, phaseColumn } from "./Fields.js"
 
 /** A Network's range is cut into this many equal shares, one per zone. */
 export const maxZones = 4
@@ -66,6 +66,7 @@ export const Network = Crd.define({
       "The Kubernetes cluster, from when it first became ready.",
     ),
     instanceId,
+    observability,
     cloudResources,
   }),
   columns: [
