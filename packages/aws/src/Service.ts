@@ -1,5 +1,6 @@
 import { type CloudCall, type CloudError, checkWriteGuard } from "@infra/core"
-import { Effect, Schedule } from "effect"
+import { Audit, CloudTelemetry } from "@infra/core/internal"
+import { Effect, Option, Schedule, Schema } from "effect"
 import { classify, hasCode } from "./Errors.js"
 
 type Send<Client, A> = (client: Client, options: { readonly abortSignal: AbortSignal }) => Promise<A>
@@ -12,6 +13,26 @@ export interface Service<Client> {
   readonly change: <A>(action: string, send: Send<Client, A>) => CloudCall<A>
 }
 
+const decodeReply = Schema.decodeUnknownOption(
+  Schema.Struct({ $metadata: Schema.Struct({ requestId: Schema.String }) }),
+)
+
+/** CloudTrail files the call's parameters under this id. Answers and errors both carry it. */
+const requestIdOf = (reply: unknown) => Option.getOrUndefined(decodeReply(reply))?.$metadata.requestId
+
+const audited = (action: string) =>
+  Audit.change<unknown, CloudError>(
+    { target: "aws", action },
+    {
+      onSuccess: (reply) => ({ result: "succeeded", requestID: requestIdOf(reply) }),
+      onFailure: ({ kind, cause }) => ({
+        result: kind === "Unavailable" ? "unknown" : "refused",
+        reason: kind,
+        requestID: requestIdOf(cause),
+      }),
+    },
+  )
+
 /** `connect` runs on first use, so an SDK that is never called is never loaded. */
 export const make = <Client>(prefix: string, connect: () => Promise<Client>): Service<Client> => {
   let client: Promise<Client> | undefined
@@ -22,7 +43,10 @@ export const make = <Client>(prefix: string, connect: () => Promise<Client>): Se
         return send(await client, { abortSignal })
       },
       catch: (cause) => classify(`${prefix}:${action}`, cause),
-    }).pipe(Effect.withSpan(`aws ${prefix}:${action}`, { kind: "client", captureStackTrace: false }))
+    }).pipe(
+      CloudTelemetry.counted({ cloud: "aws", service: prefix, operation: action }),
+      Effect.withSpan(`aws ${prefix}:${action}`, { kind: "client", captureStackTrace: false }),
+    )
 
   return {
     read: (action, send) =>
@@ -36,7 +60,8 @@ export const make = <Client>(prefix: string, connect: () => Promise<Client>): Se
       Effect.suspend(() => {
         client ??= connect()
         const loaded = client
-        return Effect.promise(() => loaded).pipe(Effect.andThen(checkWriteGuard), Effect.andThen(call(action, send)))
+        const attempt = audited(`${prefix}:${action}`)(call(action, send))
+        return Effect.promise(() => loaded).pipe(Effect.andThen(checkWriteGuard), Effect.andThen(attempt))
       }),
   }
 }

@@ -17,6 +17,8 @@ import { offerOf, planOf, refOf } from "./Plan.js"
 import { ensureShoot, findShoot, lost, removeShoot, setPools } from "./Shoots.js"
 import { isReachable, isServing, obstacleOf, stateOf, wasCreated } from "./State.js"
 
+export { collectShoots } from "./Collector.js"
+
 export interface Options {
   /** The garden: the path of a kubeconfig, or a client that is limited to the project's namespace. */
   readonly garden: string | KubeClient
@@ -33,20 +35,25 @@ export const permissions: ReadonlyArray<Rbac.Permission> = [
   Rbac.write(Secret),
 ]
 
+const namespaceOf = ({ projectName, namespace }: Options): string => namespace ?? `garden-${projectName}`
+
+/** A client of the project's namespace, for `driver` and `collectShoots` to share. It sends nothing until it is used. */
+export const connect = (options: Options): Effect.Effect<KubeClient, KubeconfigError, Scope.Scope> =>
+  typeof options.garden === "string"
+    ? Effect.flatMap(Kubeconfig.load(options.garden), (connection) =>
+        Kube.connect(connection, {
+          fieldManager: "infra-provider",
+          cluster: "garden",
+          namespace: namespaceOf(options),
+        }),
+      )
+    : Effect.succeed(options.garden)
+
 /** Gardener, for `DataPlane.layer`. The garden and each Shoot are first contacted when they are needed. */
 export const driver = (options: Options): Effect.Effect<DataPlaneDriver, KubeconfigError, Scope.Scope> =>
-  Effect.gen(function* () {
-    const { projectName, namespace = `garden-${projectName}` } = options
-    const client =
-      typeof options.garden === "string"
-        ? yield* Kube.connect(yield* Kubeconfig.load(options.garden), {
-            fieldManager: "infra-provider",
-            cluster: "garden",
-            namespace,
-          })
-        : options.garden
-    return driverOf({ client, projectName, namespace }, yield* Remotes.make)
-  })
+  Effect.zipWith(connect(options), Remotes.make, (client, shoots) =>
+    driverOf({ client, projectName: options.projectName, namespace: namespaceOf(options) }, shoots),
+  )
 
 const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => ({
   name: "gardener",

@@ -1,5 +1,6 @@
 import { Context, Effect, Layer, type Scope } from "effect"
 import { type Api, listAll, type RawObject } from "./Api.js"
+import * as Audit from "./Audit.js"
 import * as Cache from "./Cache.js"
 import type { Connection } from "./Connection.js"
 import * as Entry from "./Entry.js"
@@ -93,7 +94,9 @@ export class Kube extends Context.Tag("@infra/core/Kube")<Kube, KubeClient>() {
     options: Pick<Options, "cluster" | "namespace"> = {},
   ): Effect.Effect<KubeClient, never, Scope.Scope> {
     const { cluster = "control-plane", namespace } = options
-    return Effect.map(Cache.make(api, { cluster, namespace }), (cache) => clientOf(api, cache))
+    // The control plane has an audit log of its own, and its status and Lease writes would drown the rest.
+    const audited = cluster === "control-plane" ? api : Audit.writesOf(api, cluster)
+    return Effect.map(Cache.make(api, { cluster, namespace }), (cache) => clientOf(audited, cache))
   }
 
   /** Connects by `kubeconfig`, else `KUBECONFIG`, else the pod's service account, else `~/.kube/config`. */

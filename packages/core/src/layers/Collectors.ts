@@ -1,0 +1,107 @@
+/** Metrics about our objects and our cloud calls. They read the cache, so a scrape makes no API call. */
+
+import { Clock, Effect, Layer, type Schema, type Scope } from "effect"
+import { Counter } from "prom-client"
+import { labels } from "../api/Names.js"
+import type { Kind, Resource, Stored } from "../kube/Kind.js"
+import { Kube, type KubeClient } from "../kube/Kube.js"
+import type { ObjectMeta } from "../kube/Meta.js"
+import { CloudTelemetry } from "../ports/CloudTelemetry.js"
+import * as Collector from "../runtime/Collector.js"
+import { Metrics } from "../runtime/Metrics.js"
+import type { HasStatus } from "../runtime/Subject.js"
+
+/** Any kind that has the conventional status. */
+export interface PhasedKind extends Resource {
+  readonly schema: Schema.Schema.AnyNoContext & { readonly Type: HasStatus }
+}
+
+const labelNames = ["kind", "phase", "provider"] as const
+type Label = (typeof labelNames)[number]
+
+interface Sighting {
+  readonly labels: Readonly<Record<Label, string>>
+  readonly generation: number | undefined
+  /** When the object entered its phase. */
+  readonly since: number
+}
+
+/** Status has no time for the phase, but the conditions change with it. */
+const enteredAt = (metadata: ObjectMeta, object: Stored<HasStatus> | undefined): number => {
+  const transitions = object?.status.conditions?.map(({ lastTransitionTime }) => lastTransitionTime) ?? []
+  const times = metadata.deletionTimestamp ? [metadata.deletionTimestamp] : [metadata.creationTimestamp, ...transitions]
+  return Math.max(...times.map((time) => Date.parse(time)))
+}
+
+/** Gives the effect that looks at every object of the kind. */
+const survey = (kube: KubeClient, kind: Kind<HasStatus, unknown>): Effect.Effect<ReadonlyArray<Sighting>> => {
+  let seen = new Map<string, Sighting>()
+  const sight = (metadata: ObjectMeta, object: Stored<HasStatus> | undefined): Sighting => {
+    const phase = object ? (object.status.phase ?? "Pending") : "Malformed"
+    const before = seen.get(metadata.uid)
+    // Conditions also change within a phase, as when a node fails, and that must not restart its clock.
+    const stayed = before?.labels.phase === phase && before.generation === metadata.generation
+    return {
+      labels: { kind: kind.kind, phase, provider: metadata.labels?.[labels.provider] ?? "" },
+      generation: metadata.generation,
+      since: stayed ? before.since : enteredAt(metadata, object),
+    }
+  }
+  return Effect.map(Collector.cached(Effect.all([kube.listMetadata(kind), kube.list(kind)])), (found) => {
+    const [all = [], whole = []] = found ?? []
+    const byUid = new Map(whole.map((object) => [object.metadata.uid, object]))
+    seen = new Map(all.map((metadata) => [metadata.uid, sight(metadata, byUid.get(metadata.uid))]))
+    return [...seen.values()]
+  })
+}
+
+const longestOf = (sightings: ReadonlyArray<Sighting>, now: number): ReadonlyArray<Collector.Sample<Label>> => {
+  const longest = new Map<string, Collector.Sample<Label>>()
+  for (const { labels, since } of sightings) {
+    const key = JSON.stringify(labels)
+    longest.set(key, [labels, Math.max(longest.get(key)?.[1] ?? 0, (now - since) / 1000)])
+  }
+  return [...longest.values()]
+}
+
+/** Publishes `infra_objects` and `infra_objects_longest_in_phase_seconds` until the scope closes. */
+export const objects = (kinds: ReadonlyArray<PhasedKind>): Effect.Effect<void, never, Kube | Metrics | Scope.Scope> =>
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    // Otherwise the first scrape would be what starts the watches.
+    for (const kind of kinds) yield* kube.subscribe(kind, () => {})
+    const surveys = kinds.map((kind) => survey(kube, kind))
+    const sightings = Effect.map(Effect.all(surveys, { concurrency: "unbounded" }), (found) => found.flat())
+    yield* Collector.gauge(
+      { name: "infra_objects", help: "Objects, by kind, phase and provider.", labelNames },
+      Effect.map(sightings, (all) => all.map(({ labels }) => [labels, 1])),
+    )
+    yield* Collector.gauge(
+      {
+        name: "infra_objects_longest_in_phase_seconds",
+        help: "The longest time that any of these objects has been in its phase.",
+        labelNames,
+      },
+      Effect.zipWith(sightings, Clock.currentTimeMillis, longestOf),
+    )
+  })
+
+/** Counts the calls of the cloud drivers that are built on it, as `infra_cloud_calls_total`. */
+export const cloudCalls: Layer.Layer<never, never, Metrics> = Layer.effect(
+  CloudTelemetry,
+  Effect.map(Metrics, ({ registry }): CloudTelemetry["Type"] => {
+    let calls: Counter | undefined
+    return {
+      called: (call, result) => {
+        // It appears with the first call, so a standby, which makes none, does not have it.
+        calls ??= new Counter({
+          name: "infra_cloud_calls_total",
+          help: "Calls to clouds. Each attempt counts.",
+          labelNames: ["cloud", "service", "operation", "result"],
+          registers: [registry],
+        })
+        calls.inc({ ...call, result })
+      },
+    }
+  }),
+)
