@@ -10,6 +10,11 @@ export const Request = Schema.Struct({
   uid: Schema.String,
   operation: Schema.Literal("CREATE", "UPDATE", "DELETE", "CONNECT"),
   namespace: Schema.optional(Schema.String),
+  name: Schema.optional(Schema.String),
+  userInfo: Schema.optional(
+    Schema.Struct({ username: Schema.optional(Schema.String), groups: Schema.optional(Schema.Array(Schema.String)) }),
+  ),
+  dryRun: Schema.optional(Schema.Boolean),
   object: RawObject,
   oldObject: RawObject,
 })
@@ -27,7 +32,12 @@ export interface Response {
     readonly code: number
     readonly message: string
     readonly reason?: string
-    readonly details?: object
+    readonly details?: {
+      readonly group: string
+      readonly kind: string
+      readonly name: string
+      readonly causes: ReadonlyArray<{ readonly reason: string; readonly field: string; readonly message: string }>
+    }
   }
   readonly patchType?: "JSONPatch"
   readonly patch?: string

@@ -1,7 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http"
 import { createServer } from "node:https"
 import { Listener } from "@infra/core"
+import { Audit } from "@infra/core/internal"
 import { Cause, Effect, Either, Exit, FiberSet, Schema, type Scope } from "effect"
+import * as Body from "./Body.js"
 import * as Instruments from "./Instruments.js"
 import type { CertificateError } from "./KeyPair.js"
 import * as KeyPair from "./KeyPair.js"
@@ -14,7 +16,6 @@ export interface ServeOptions {
   readonly certDir: string
 }
 
-const maxBodyBytes = 7 << 20
 /** The API server gives up on a webhook after ten seconds, so there is no use in waiting longer for a request. */
 const timeouts = {
   requestTimeout: 10_000,
@@ -25,40 +26,47 @@ const timeouts = {
 
 const decodeReview = Schema.decodeUnknownEither(Schema.parseJson(Review.Review))
 
-const bodyOf = (request: IncomingMessage) =>
-  Effect.async<string, Review.Response>((resume) => {
-    const chunks: Array<Buffer> = []
-    let size = 0
-    request.on("data", (chunk: Buffer) => {
-      size += chunk.length
-      if (size < maxBodyBytes) chunks.push(chunk)
-      else resume(Effect.fail(Review.refused(413, "the request is 7 MiB or more")))
-    })
-    request.once("end", () => resume(Effect.succeed(Buffer.concat(chunks).toString())))
-    request.once("error", () => resume(Effect.fail(Review.refused(400, "the request was cut short"))))
-  })
-
-const review = <R>(route: Route<R>, request: IncomingMessage, instruments: Instruments.Instruments) =>
+const requestOf = (message: IncomingMessage): Effect.Effect<Review.Request, Review.Response> =>
   Effect.gen(function* () {
-    if (request.headers["content-type"]?.split(";")[0] !== "application/json") {
+    if (message.headers["content-type"]?.split(";")[0] !== "application/json") {
       return yield* Effect.fail(Review.refused(400, "the Content-Type must be application/json"))
     }
-    const decoded = decodeReview(yield* bodyOf(request))
-    if (Either.isLeft(decoded)) {
-      return yield* Effect.fail(
-        Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
-      )
-    }
-    const answer = Effect.catchAllDefect(route.answer(decoded.right.request), (defect) => {
-      instruments.panic()
-      const logged = Effect.logError("A webhook hit a bug", Cause.die(defect))
-      return Effect.as(logged, Review.refused(500, "the webhook hit a bug; see its log"))
+    return yield* Either.mapBoth(decodeReview(yield* Body.read(message)), {
+      onLeft: () => Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
+      onRight: ({ request }) => request,
     })
-    return Review.envelope(decoded.right.request.uid, yield* answer)
-  }).pipe(
-    Effect.catchAllDefect(() => Effect.fail(Review.refused(400, "the request cannot be read"))),
-    Effect.catchAll((refusal) => Effect.succeed(Review.envelope("", refusal))),
-  )
+  }).pipe(Effect.catchAllDefect(() => Effect.fail(Review.refused(400, "the request cannot be read"))))
+
+/** A refusal's message quotes values, so only the fields that it names are recorded. */
+const audit = <R>(route: Route<R>, request: Review.Request | undefined, { allowed, patch, status }: Review.Response) =>
+  Audit.record({
+    audit: "admission",
+    webhook: route.path,
+    requestID: request?.uid,
+    user: request?.userInfo?.username,
+    groups: request?.userInfo?.groups,
+    action: request?.operation,
+    object: { kind: route.resource.kind, namespace: request?.namespace, name: request?.name },
+    dryRun: request?.dryRun,
+    verdict: allowed ? (patch ? "patched" : "allowed") : "denied",
+    code: status?.code,
+    fields: status?.details?.causes.map(({ field }) => field),
+  })
+
+const review = <R>(route: Route<R>, message: IncomingMessage, instruments: Instruments.Instruments) => {
+  const conclude = (request: Review.Request | undefined, response: Review.Response) =>
+    Effect.as(audit(route, request, response), Review.envelope(request?.uid ?? "", response))
+  const onBug = (defect: unknown) => {
+    instruments.panic()
+    const logged = Effect.logError("A webhook hit a bug", Cause.die(defect))
+    return Effect.as(logged, Review.refused(500, "the webhook hit a bug; see its log"))
+  }
+  return Effect.matchEffect(requestOf(message), {
+    onFailure: (refusal) => conclude(undefined, refusal),
+    onSuccess: (request) =>
+      Effect.flatMap(Effect.catchAllDefect(route.answer(request), onBug), (response) => conclude(request, response)),
+  })
+}
 
 const handle = <R>(
   route: Route<R> | undefined,

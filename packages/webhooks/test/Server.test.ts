@@ -4,9 +4,10 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { it } from "@effect/vitest"
 import { Metrics } from "@infra/core"
+import { Audit } from "@infra/core/internal"
 import { World } from "@infra/core/testing"
 import { Admission, routesOf, serve } from "@infra/webhooks"
-import { Effect, FastCheck as fc, Logger, LogLevel, TestClock } from "effect"
+import { Effect, Fiber, FastCheck as fc, Logger, LogLevel, TestClock } from "effect"
 import jsonPatch from "fast-json-patch"
 import { expect } from "vitest"
 import { newAuthority, newServer } from "../../core/src/controllers/cluster/Certificates.js"
@@ -47,7 +48,13 @@ const rule = (name, story) =>
       const install = (name, text) => writeFileSync(join(certDir, name), text)
       install("tls.crt", first.certificate)
       install("tls.key", first.key)
-      const port = yield* serve(routes, { address: { host: "127.0.0.1", port: 0 }, certDir })
+      const audited = []
+      const port = yield* Effect.provideService(
+        serve(routes, { address: { host: "127.0.0.1", port: 0 }, certDir }),
+        Audit.Audit,
+        { record: (entry) => Effect.sync(() => audited.push(entry)) },
+      )
+      /** `body` is the text to send, or a function that writes to the request. */
       const post = (path, body, type = "application/json") =>
         Effect.async((resume) => {
           const options = {
@@ -57,17 +64,17 @@ const rule = (name, story) =>
             method: "POST",
             headers: { "content-type": type },
           }
-          request(
+          const sent = request(
             { ...options, agent: false, ca: authority.certificate, servername: "webhook.test" },
             async (answer) => {
               const served = answer.socket.getPeerCertificate().subject.CN
               resume(Effect.succeed({ served, ...JSON.parse(Buffer.concat(await answer.toArray())).response }))
             },
-          )
-            .on("error", (error) => resume(Effect.fail(error)))
-            .end(body)
+          ).on("error", (error) => resume(Effect.fail(error)))
+          if (typeof body === "function") body(sent)
+          else sent.end(body)
         })
-      yield* Effect.gen(() => story({ post, install }))
+      yield* Effect.gen(() => story({ post, install, audited }))
     }).pipe(Effect.provide(Metrics.layer), Logger.withMinimumLogLevel(LogLevel.None)),
   )
 
@@ -115,6 +122,59 @@ rule("bad requests and bugs are refused, counted, and harm no later request", fu
   expect(metrics).toContain("controller_runtime_webhook_panics_total 1")
   expect(metrics).toContain(`controller_runtime_webhook_requests_total{webhook="${mutate}",code="500"} 0`)
   expect(metrics).toMatch(new RegExp(`webhook_requests_total\\{webhook="${validate}",code="200"\\} [56]`))
+})
+
+const nested = (depth) =>
+  review(gadget(1), { options: "here" }).replace('"here"', "[".repeat(depth) + "]".repeat(depth))
+
+for (const [what, body, code] of [
+  ["an empty body", "", 400],
+  ["a review without a request", '{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}', 400],
+  ["a review whose object is a list", review([]), 400],
+  ["a body over 7 MiB that has not ended", (sent) => sent.write(" ".repeat(8 << 20)), 413],
+  ["nesting a million deep", nested(1e6), 400],
+]) {
+  rule(`${what} is refused, and the next request is served`, function* ({ post }) {
+    expect(yield* post(mutate, body)).toMatchObject({ allowed: false, status: { code } })
+    expect((yield* post(mutate, nested(100))).allowed).toBe(true)
+  })
+}
+
+rule("brackets in a string are no nesting", function* ({ post }) {
+  const annotations = { note: `\\"${"[{".repeat(1000)}` }
+  expect((yield* post(validate, review(gadget(1, { annotations })))).allowed).toBe(true)
+})
+
+rule("a slow sender delays nobody, and is refused after five seconds", function* ({ post }) {
+  const slow = yield* Effect.fork(post(mutate, (sent) => sent.write("{")))
+  const { scrape } = yield* Metrics
+  do expect((yield* post(validate, review(gadget(1)))).allowed).toBe(true)
+  while (!(yield* scrape).includes(`requests_in_flight{webhook="${mutate}"} 1`))
+  yield* TestClock.adjust("5 seconds")
+  expect(yield* Fiber.join(slow)).toMatchObject({ allowed: false, status: { code: 408 } })
+  expect((yield* post(validate, review(gadget(1)))).allowed).toBe(true)
+})
+
+rule("each decision is audited with who asked for what, and without any value", function* ({ post, audited }) {
+  const asked = { name: "a", namespace: "shop", dryRun: true, userInfo: { username: "ada", groups: ["dba"] } }
+  yield* post(mutate, review(gadget(1), asked))
+  yield* post(validate, review(gadget(1), asked))
+  yield* post(validate, review(gadget(31337), asked))
+  yield* post(validate, "{")
+  expect(audited.map(({ verdict }) => verdict)).toEqual(["patched", "allowed", "denied", "denied"])
+  expect(audited[2]).toEqual({
+    audit: "admission",
+    webhook: validate,
+    requestID: "u",
+    user: "ada",
+    groups: ["dba"],
+    action: "CREATE",
+    object: { kind: "Gadget", namespace: "shop", name: "a" },
+    dryRun: true,
+    verdict: "denied",
+    code: 422,
+    fields: ["spec.size"],
+  })
 })
 
 rule(
