@@ -159,3 +159,39 @@ subjects:
   - kind: ServiceAccount
     name: infra-provider
     namespace: infra-provider
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: infra-provider-leader-election
+  namespace: infra-provider
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+      - get
+      - patch
+  - apiGroups:
+      - events.k8s.io
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: infra-provider-leader-election
+  namespace: infra-provider
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infra-provider-leader-election
+subjects:
+  - kind: ServiceAccount
+    name: infra-provider
+    namespace: infra-provider

@@ -1,11 +1,13 @@
 import { readFile, stat } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import * as path from "node:path"
+import { StringMap } from "@infra/core"
 import { messageOf } from "@infra/core/internal"
-import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
+import { Effect, Either, Predicate, Schema } from "effect"
 import * as Yaml from "yaml"
+import { problemsOf } from "./Problems.js"
 import { StartupError } from "./StartupError.js"
-import { BindAddress, PositiveDuration } from "./Values.js"
+import { BindAddress, isHttpUrl, PositiveDuration, Switch } from "./Values.js"
 
 const name = (longest: number) =>
   Schema.String.pipe(
@@ -15,9 +17,7 @@ const name = (longest: number) =>
     }),
   )
 
-const HttpUrl = Schema.String.pipe(
-  Schema.filter((text) => (/^https?:/.test(text) && URL.canParse(text)) || "is not an http or https URL"),
-)
+const HttpUrl = Schema.String.pipe(Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"))
 
 /** YAML reads a key with nothing after it as null, which people mean as "not set". */
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
@@ -28,6 +28,18 @@ const Settings = Schema.Struct({
   metrics: optional(Schema.Struct({ bindAddress: optional(BindAddress) })),
   health: optional(Schema.Struct({ bindAddress: optional(BindAddress) })),
   webhooks: optional(Schema.Struct({ bindAddress: optional(BindAddress), certDir: optional(Schema.String) })),
+  leaderElection: optional(
+    Schema.Struct({
+      enabled: optional(Switch),
+      name: optional(name(63)),
+      namespace: optional(name(63)),
+      leaseDuration: optional(PositiveDuration),
+      renewDeadline: optional(PositiveDuration),
+      retryPeriod: optional(PositiveDuration),
+    }),
+  ),
+  audit: optional(Schema.Struct({ path: optional(Schema.NonEmptyString) })),
+  tracing: optional(Schema.Struct({ endpoint: optional(HttpUrl), headers: optional(StringMap) })),
   cloud: optional(Schema.Struct({ driftInterval: optional(PositiveDuration) })),
   aws: optional(
     Schema.Struct({
@@ -37,7 +49,7 @@ const Settings = Schema.Struct({
     }),
   ),
   gardener: optional(
-    Schema.Struct({ kubeconfigPath: Schema.String, projectName: name(10), namespace: optional(name(63)) }),
+    Schema.Struct({ kubeconfigPath: optional(Schema.String), projectName: name(10), namespace: optional(name(63)) }),
   ),
 })
 export type Settings = typeof Settings.Type
@@ -48,27 +60,33 @@ const maxBytes = 1 << 20
 
 const decodeSettings = Schema.decodeUnknownEither(Settings, { errors: "all", onExcessProperty: "error" })
 
-const problemsOf = (error: ParseResult.ParseError): string => {
-  const issues = ParseResult.ArrayFormatter.formatErrorSync(error)
-  // Each optional key also reports that it is not null and not undefined, which helps nobody.
-  const telling = issues.filter(({ message }) => !/^Expected (null|undefined),/.test(message))
-  return telling.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ")
-}
-
 export const parse = (text: string): Either.Either<Settings, string> => {
-  const document = Yaml.parseDocument(text, { merge: true })
+  // Every scalar but null is read as text, so quotes change nothing and a name such as 007 or 1e3 stays as written.
+  const document = Yaml.parseDocument(text.replace(/\r\n?/g, "\n"), {
+    schema: "failsafe",
+    customTags: ["null"],
+    merge: true,
+  })
   const [syntax] = document.errors
   if (syntax) return Either.left(syntax.message.split("\n")[0]?.replace(/:$/, "") ?? syntax.code)
   return Either.flatMap(Either.try({ try: (): unknown => document.toJS() ?? {}, catch: messageOf }), (value) =>
     Predicate.isRecord(value)
-      ? Either.mapLeft(decodeSettings(value), problemsOf)
+      ? Either.mapLeft(decodeSettings(value), (error) => problemsOf(Settings.ast, error))
       : Either.left("it must be a map of settings"),
   )
 }
 
-/** Windows tools write UTF-16 with a byte order mark. The decoder drops the mark of either encoding. */
-const textOf = (bytes: Buffer): string =>
-  new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes)
+const encodings: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" }
+
+/** Windows tools write UTF-16 with a byte order mark. The decoder drops the mark of any encoding. */
+const textOf = (bytes: Buffer): string => new TextDecoder(encodings[bytes.toString("hex", 0, 2)]).decode(bytes)
+
+/** A fault in what the file says. */
+export const invalid = (file: string | undefined, problem: string): StartupError =>
+  new StartupError({
+    message: `cannot use the config ${file}: ${problem}`,
+    remedy: "Correct the file; docs/host.md lists the settings",
+  })
 
 const read = async (file: string): Promise<string> => {
   const found = await stat(file).catch((error: NodeJS.ErrnoException) => {
@@ -84,9 +102,9 @@ export const load = (file: string | undefined): Effect.Effect<Settings, StartupE
     const remedy = 'Pass --config FILE. The least that it must hold is "installation: <a name for this control plane>"'
     return new StartupError({ message: "no config file was given", remedy })
   }
-  const problem = (remedy: string) => (cause: unknown) =>
-    new StartupError({ message: `cannot use the config ${file}: ${messageOf(cause)}`, remedy })
-  return Effect.tryPromise({ try: () => read(file), catch: problem("Check the path given to --config") }).pipe(
-    Effect.flatMap((text) => Either.mapLeft(parse(text), problem("Correct the file; docs/host.md lists the settings"))),
+  const unreadable = (cause: unknown) =>
+    new StartupError({ message: invalid(file, messageOf(cause)).message, remedy: "Check the path given to --config" })
+  return Effect.flatMap(Effect.tryPromise({ try: () => read(file), catch: unreadable }), (text) =>
+    Either.mapLeft(parse(text), (problem) => invalid(file, problem)),
   )
 }

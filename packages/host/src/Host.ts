@@ -1,110 +1,76 @@
-import { Aws } from "@infra/aws"
-import {
-  Cloud,
-  Controller,
-  Controllers,
-  DataPlane,
-  Installation,
-  Kube,
-  Kubeconfig,
-  type Listener,
-  Metrics,
-} from "@infra/core"
+import { Controller, Controllers } from "@infra/core"
+import { Collectors } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
-import { Admission, serve } from "@infra/webhooks"
-import { Config, Effect, Fiber, Layer, type Scope } from "effect"
-import { defaultCertDir, type Settings } from "./Config.js"
+import { Effect, ExecutionStrategy, Exit, Layer, Ref, Scope } from "effect"
+import * as AuditLog from "./AuditLog.js"
+import type { Settings } from "./Config.js"
 import type { Flags } from "./Flags.js"
+import * as Layers from "./Layers.js"
+import * as Leadership from "./Leadership.js"
+import * as Listeners from "./Listeners.js"
+import { kinds } from "./Manifests.js"
 import { checkControlPlane } from "./Preflight.js"
-import { probe, servePages } from "./Probes.js"
-import { StartupError, withRemedy } from "./StartupError.js"
-import type { BindAddress } from "./Values.js"
+import { StartupError } from "./StartupError.js"
+import * as Tracing from "./Tracing.js"
 
-/** Runs the host until it is interrupted. */
-export const run = (flags: Flags, settings: Settings): Effect.Effect<never, StartupError> =>
-  Effect.gen(function* () {
-    let state: "starting" | "serving" | "stopping" = "starting"
-    yield* serveProbes(flags, settings, () => (state === "serving" ? undefined : `the host is ${state}`))
-    yield* serveMetrics(flags, settings)
-    yield* serveWebhooks(settings)
-    yield* checkControlPlane
-    const controllers = yield* Controller.warm(Controllers.all)
-    state = "serving"
-    yield* Effect.logInfo(`Reconciling as the installation ${settings.installation}`)
-    // Readiness fails first; then the scope stops the controllers, the webhooks and the other listeners, in turn.
-    return yield* Effect.onInterrupt(Fiber.join(yield* Effect.forkScoped(controllers)), () => {
-      state = "stopping"
-      return Effect.logInfo("Stopping")
-    }).pipe(withRemedy("Check the API server, and that manifests/rbac.yaml is applied"))
-  }).pipe(Effect.scoped, Effect.provide(layerOf(flags, settings)))
-
-const layerOf = (flags: Flags, { installation, providerTypes, cloud, aws, gardener }: Settings) => {
-  const controlPlane = Kubeconfig.load(flags.kubeconfig).pipe(
-    withRemedy("Pass the control plane's kubeconfig with --kubeconfig"),
-    Effect.flatMap((connection) => Kube.connect(connection, { fieldManager: "infra-provider" })),
+/** Runs the host until it is interrupted or loses its lease. `onStopping` runs as it begins to stop. */
+export const run = (
+  flags: Flags,
+  settings: Settings,
+  onStopping: Effect.Effect<void>,
+): Effect.Effect<never, StartupError> =>
+  Effect.flatMap(AuditLog.make(settings.audit?.path), (audit) =>
+    serve(flags, settings, { audit, onStopping }).pipe(
+      Effect.scoped,
+      Effect.provide(Layers.make(flags, settings)),
+      Effect.provide(Layer.merge(audit.layer, Tracing.layer(settings))),
+    ),
   )
-  const garden =
-    gardener &&
-    Gardener.driver({ ...gardener, garden: gardener.kubeconfigPath }).pipe(
-      withRemedy("Check gardener.kubeconfigPath in the config"),
-    )
-  return Layer.mergeAll(
-    Installation.layer({ id: installation, providerTypes }),
-    Cloud.layer([Aws.driver(aws)], cloud),
-    DataPlane.layer(garden ? [garden] : []),
-  ).pipe(Layer.provideMerge(Layer.scoped(Kube, controlPlane)), Layer.provideMerge(Metrics.layer))
-}
 
-const listening = <E, R>(
-  what: string,
-  address: BindAddress,
-  listen: (address: Listener.Address) => Effect.Effect<number, E, R>,
+const serve = (
+  flags: Flags,
+  settings: Settings,
+  { audit, onStopping }: { readonly audit: AuditLog.AuditLog; readonly onStopping: Effect.Effect<void> },
 ) =>
-  address === "off"
-    ? Effect.void
-    : Effect.flatMap(listen(address), (port) => Effect.logInfo(`Serving ${what} on port ${port}`))
-
-const elsewhere = (setting: string) => `Stop what is using it, or choose another address with ${setting}`
-
-const serveProbes = (flags: Flags, settings: Settings, notServing: () => string | undefined) =>
   Effect.gen(function* () {
-    const { watches } = yield* Kube
-    const caches = Effect.map(watches, (all) => {
-      const behind = all.find(({ synced }) => !synced)
-      return behind && `${behind.resource} has not been listed yet${behind.problem ? `: ${behind.problem}` : ""}`
-    })
-    const [live, ready] = [{ ping: Effect.succeed(undefined) }, { caches, webhooks: Effect.sync(notServing) }]
-    yield* listening(
-      "probes",
-      flags["health-probe-bind-address"] ?? settings.health?.bindAddress ?? { port: 8081 },
-      (address) => servePages(address, (url) => probe("/healthz", live, url) ?? probe("/readyz", ready, url)),
+    const notServing = yield* Ref.make<string | undefined>("the host is starting")
+    if (flags["enable-gitops-v2"]) yield* Effect.logWarning(noAddOns)
+    const lead = yield* Leadership.make(flags, settings)
+    yield* checkControlPlane(flags.namespace || undefined)
+    const controllers = yield* Controller.warm(Controllers.all)
+
+    // The webhooks start before the other listeners and also close before them, so each gets a scope.
+    const listenerScope = Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, ExecutionStrategy.sequential))
+    const [pages, webhooks] = [yield* listenerScope, yield* listenerScope]
+    yield* Scope.extend(Listeners.webhooks(settings), webhooks)
+    yield* Scope.extend(Listeners.probes(settings, Ref.get(notServing)), pages)
+    yield* Scope.extend(Listeners.metrics(settings, flags), pages)
+    yield* audit.open
+    yield* Ref.set(notServing, undefined)
+
+    const work = collectors.pipe(
+      Effect.zipRight(Effect.logInfo(`Reconciling as the installation ${settings.installation}`)),
+      Effect.zipRight(controllers),
     )
-  }).pipe(withRemedy(elsewhere("--health-probe-bind-address")))
-
-const serveMetrics = (flags: Flags, settings: Settings) =>
-  Effect.gen(function* () {
-    const { scrape, registry } = yield* Metrics
-    const page = Effect.map(scrape, (body) => ({ status: 200, body, type: registry.contentType }))
-    yield* listening(
-      "metrics",
-      flags["metrics-bind-address"] ?? settings.metrics?.bindAddress ?? { port: 8080 },
-      (address) => servePages(address, (url) => (url.pathname === "/metrics" ? page : undefined)),
-    )
-  }).pipe(withRemedy(elsewhere("--metrics-bind-address")))
-
-const serveWebhooks = ({ webhooks }: Settings): Effect.Effect<void, StartupError, Kube | Scope.Scope> =>
-  Effect.gen(function* () {
-    if ((yield* Effect.orDie(Config.withDefault(Config.string("ENABLE_WEBHOOKS"), ""))) === "false") return
-    yield* listening("webhooks", webhooks?.bindAddress ?? { port: 9443 }, (address) =>
-      Effect.mapError(
-        serve(Admission.routes, { address, certDir: webhooks?.certDir ?? defaultCertDir }),
-        ({ _tag, message }) => {
-          const noCertificate = "Point webhooks.certDir in the config to a certificate, or set ENABLE_WEBHOOKS=false"
-          return new StartupError({
-            message,
-            remedy: _tag === "ListenError" ? elsewhere("webhooks.bindAddress") : noCertificate,
-          })
-        },
-      ),
+    const failReadiness = Ref.set(notServing, "the host is stopping")
+    return yield* Leadership.serveTerm(lead, work, {
+      first: Effect.all([failReadiness, onStopping, Effect.logInfo("Stopping")], { discard: true }),
+      last: Effect.zipRight(Scope.close(webhooks, Exit.void), Scope.close(pages, Exit.void)),
+    }).pipe(
+      Effect.tapError(({ message }) => Effect.logError(message)),
+      Effect.mapError(({ _tag, message }) => new StartupError({ message, remedy: remedies[_tag] })),
     )
   })
+
+const collectors = Effect.gen(function* () {
+  yield* Collectors.objects(kinds)
+  const { client } = yield* Layers.Garden
+  if (client) yield* Gardener.collectShoots(client)
+})
+
+const noAddOns = "--enable-gitops-v2 has no effect: there are no data-plane add-ons to deliver yet"
+
+const remedies = {
+  CacheNotSynced: "Check the API server, and that manifests/rbac.yaml is applied",
+  LeadershipLost: "Start the host again, and it will stand by",
+}

@@ -1,8 +1,20 @@
-import { Account, Cluster, Controllers, Crd, type Json, Network, Provider, ProviderType, Rbac } from "@infra/core"
+import {
+  Account,
+  Cluster,
+  Controllers,
+  Crd,
+  Election,
+  type Json,
+  Network,
+  Provider,
+  ProviderType,
+  Rbac,
+} from "@infra/core"
 import { Gardener } from "@infra/gardener"
 import { Admission, configurationsOf } from "@infra/webhooks"
 
-const name = "infra-provider"
+/** Of the namespace, the ServiceAccount and all else that the manifests hold. */
+export const name = "infra-provider"
 const rbac = "rbac.authorization.k8s.io"
 
 export const kinds = [Account, ProviderType, Provider, Network, Cluster] as const
@@ -24,6 +36,19 @@ export const manifests = (): Readonly<Record<string, ReadonlyArray<Json.JsonObje
       kind: "ClusterRoleBinding",
       metadata: { name },
       roleRef: { apiGroup: rbac, kind: "ClusterRole", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace: name }],
+    },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "Role",
+      metadata: { name: `${name}-leader-election`, namespace: name },
+      rules: Rbac.rules(Election.permissions),
+    },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "RoleBinding",
+      metadata: { name: `${name}-leader-election`, namespace: name },
+      roleRef: { apiGroup: rbac, kind: "Role", name: `${name}-leader-election` },
       subjects: [{ kind: "ServiceAccount", name, namespace: name }],
     },
   ],

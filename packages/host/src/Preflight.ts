@@ -12,18 +12,19 @@ const remedies: Readonly<Record<number, string>> = {
 const unreachable = "Check that the API server is running, and that --kubeconfig or KUBECONFIG points to it"
 
 /** Watches retry for ever, which is right later on. At the start, a control plane that can't be used is an error. */
-export const checkControlPlane: Effect.Effect<void, StartupError, Kube> = Effect.gen(function* () {
-  const { api } = yield* Kube
-  for (const kind of kinds) {
-    yield* api.list(kind, { limit: 1, metadataOnly: true }).pipe(
-      Effect.mapError((error) =>
-        error._tag === "Unreachable"
-          ? new StartupError({ message: error.message, remedy: unreachable })
-          : new StartupError({
-              message: `cannot list ${Kind.qualifiedName(kind)}: ${error.message}`,
-              remedy: remedies[error.code] ?? unreachable,
-            }),
-      ),
-    )
-  }
-})
+export const checkControlPlane = (namespace: string | undefined): Effect.Effect<void, StartupError, Kube> =>
+  Effect.gen(function* () {
+    const { api } = yield* Kube
+    for (const kind of kinds) {
+      yield* api.list(kind, { namespace, limit: 1, metadataOnly: true }).pipe(
+        Effect.mapError((error) =>
+          error._tag === "Unreachable"
+            ? new StartupError({ message: error.message, remedy: unreachable })
+            : new StartupError({
+                message: `cannot list ${Kind.qualifiedName(kind)}: ${error.message}`,
+                remedy: remedies[error.code] ?? unreachable,
+              }),
+        ),
+      )
+    }
+  })

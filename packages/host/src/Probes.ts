@@ -1,17 +1,8 @@
-import { createServer } from "node:http"
-import { Listener } from "@infra/core"
-import { Effect, FiberSet, type Scope } from "effect"
-
-export interface Page {
-  readonly status: number
-  readonly body: string
-  readonly type?: string
-}
+import { Effect } from "effect"
+import { notFound, type Page } from "./Pages.js"
 
 /** Gives the reason why the check fails, or undefined. */
 export type Checks = Readonly<Record<string, Effect.Effect<string | undefined>>>
-
-export const notFound: Page = { status: 404, body: "404 page not found\n" }
 
 /** One probe, which answers as controller-runtime's do: `?verbose`, `?exclude=<check>`, and `<path>/<check>`. */
 export const probe = (path: string, checks: Checks, url: URL): Effect.Effect<Page> | undefined => {
@@ -42,25 +33,4 @@ const summary = (checks: Checks, query: URLSearchParams) =>
       status: failed ? 500 : 200,
       body: [...lines, `healthz check ${failed ? "failed" : "passed"}`, ""].join("\n"),
     }
-  })
-
-/** Serves text pages over HTTP until the scope closes. */
-export const servePages = (
-  address: Listener.Address,
-  pageAt: (url: URL) => Effect.Effect<Page> | undefined,
-): Effect.Effect<number, Listener.ListenError, Scope.Scope> =>
-  Effect.gen(function* () {
-    const fork = yield* FiberSet.makeRuntime<never>()
-    const server = createServer((request, response) => {
-      const send = ({ status, body, type = "text/plain; charset=utf-8" }: Page) =>
-        response.writeHead(status, { "content-type": type, "x-content-type-options": "nosniff" }).end(body)
-      const page = Effect.suspend(() => pageAt(new URL(`http://host${request.url}`)) ?? Effect.succeed(notFound))
-      fork(
-        Effect.matchCause(page, {
-          onSuccess: send,
-          onFailure: () => send({ status: 500, body: "internal server error\n" }),
-        }),
-      )
-    })
-    return yield* Listener.listen(server, address)
   })

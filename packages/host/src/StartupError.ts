@@ -1,6 +1,6 @@
 import { Data, Effect } from "effect"
 
-/** Something that the person who started the host has to put right. It is printed as it is, with no stack. */
+/** What ends the host, and the person who started it has to put right. It is printed as it is, with no stack. */
 export class StartupError extends Data.TaggedError("StartupError")<{
   readonly message: string
   readonly remedy: string

@@ -1,10 +1,10 @@
 import type { Listener } from "@infra/core"
-import { Duration, ParseResult, Schema } from "effect"
+import { Duration, ParseResult, Predicate, Schema } from "effect"
 
 const parsed = <A>(expected: string, parse: (text: string) => A | undefined, is: (value: unknown) => value is A) =>
-  Schema.transformOrFail(Schema.Union(Schema.String, Schema.Number), Schema.declare(is), {
+  Schema.transformOrFail(Schema.String, Schema.declare(is), {
     decode: (given, _, ast) => {
-      const value = parse(`${given}`)
+      const value = parse(given)
       return value === undefined ? ParseResult.fail(new ParseResult.Type(ast, given)) : ParseResult.succeed(value)
     },
     encode: (value, _, ast) => ParseResult.fail(new ParseResult.Forbidden(ast, value)),
@@ -15,7 +15,7 @@ const parsed = <A>(expected: string, parse: (text: string) => A | undefined, is:
 const unitMillis: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 }
 
 /** Go's durations, and days: `300ms`, `1h30m`, `7d`. */
-export const PositiveDuration: Schema.Schema<Duration.Duration, string | number> = parsed(
+export const PositiveDuration: Schema.Schema<Duration.Duration, string> = parsed(
   "a duration above zero, such as 30s, 1h30m or 7d",
   (text) => {
     const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h|d)/gy)]
@@ -35,8 +35,23 @@ export const parseBindAddress = (text: string): BindAddress | undefined => {
 
 export const bindAddressForms = "an address such as :8080 or 127.0.0.1:8080, or 0 for none"
 
-export const BindAddress: Schema.Schema<BindAddress, string | number> = parsed(
+export const BindAddress: Schema.Schema<BindAddress, string> = parsed(
   bindAddressForms,
   parseBindAddress,
   (value): value is BindAddress => value === "off" || typeof value === "object",
 )
+
+/** The spellings that Go takes. */
+export const parseBoolean = (text: string): boolean | undefined => {
+  if (/^(1|t|T|true|True|TRUE)$/.test(text)) return true
+  return /^(0|f|F|false|False|FALSE)$/.test(text) ? false : undefined
+}
+
+/** Go's booleans, and the words that Kubernetes' YAML reads as such. */
+export const Switch: Schema.Schema<boolean, string> = parsed(
+  "true or false",
+  (text) => parseBoolean(text.replace(/^(yes|on)$/i, "true").replace(/^(no|off)$/i, "false")),
+  Predicate.isBoolean,
+)
+
+export const isHttpUrl = (text: string): boolean => /^https?:/.test(text) && URL.canParse(text)

@@ -1,7 +1,9 @@
-import { Cause, Effect, Either, Exit, Fiber, Logger, Option } from "effect"
+import { Cause, Effect, Either, Exit, Fiber, Option } from "effect"
 import * as Config from "./Config.js"
 import * as Flags from "./Flags.js"
 import * as Host from "./Host.js"
+import * as Logging from "./Logging.js"
+import * as Overrides from "./Overrides.js"
 
 /** Under the 30 seconds after which Kubernetes kills a pod. */
 const shutdownMillis = 25_000
@@ -11,10 +13,17 @@ const quit = (code: number, message: string): never => {
   process.exit(code)
 }
 
+/** Exits with the lease still held, since whatever has not stopped may yet write. */
+const startDeadline = () =>
+  setTimeout(() => quit(1, "infra-provider: gave up on stopping in good order"), shutdownMillis)
+
 const start = (flags: Flags.Flags): void => {
-  const logger = process.stdout.isTTY ? Logger.pretty : Logger.json
-  const host = Effect.flatMap(Config.load(flags.config), (settings) => Host.run(flags, settings))
-  const fiber = Effect.runFork(Effect.provide(host, logger))
+  const fiber = Config.load(flags.config).pipe(
+    Effect.flatMap((settings) => Overrides.apply(flags, settings)),
+    Effect.flatMap((settings) => Host.run(flags, settings, Effect.sync(startDeadline))),
+    Effect.provide(Logging.layer(flags, process.stdout)),
+    Effect.runFork,
+  )
 
   fiber.addObserver((exit) => {
     if (Exit.isSuccess(exit) || Cause.isInterruptedOnly(exit.cause)) process.exit(0)
@@ -26,7 +35,7 @@ const start = (flags: Flags.Flags): void => {
   const stop = () => {
     if (stopping) quit(1, "infra-provider: stopped at once, on a second signal")
     stopping = true
-    setTimeout(() => quit(1, "infra-provider: gave up on stopping in good order"), shutdownMillis)
+    startDeadline()
     Effect.runFork(Fiber.interrupt(fiber))
   }
   process.on("SIGINT", stop).on("SIGTERM", stop)

@@ -4,7 +4,7 @@ import * as Yaml from "yaml"
 import { Aws, hostAccessKey } from "../aws/Aws.js"
 import { projectName } from "../gardener/Kinds.js"
 import { SandboxError } from "../SandboxError.js"
-import { Directory, write } from "../system/Directory.js"
+import { Directory, logOf, write } from "../system/Directory.js"
 import * as Http from "../system/Http.js"
 import * as Packages from "../system/Packages.js"
 import * as Pki from "../system/Pki.js"
@@ -36,6 +36,7 @@ const configure = (gardenKubeconfig: string) =>
     const config = {
       installation: "sandbox",
       webhooks: { bindAddress, certDir: directory },
+      audit: { path: logOf(yield* Directory, "audit") },
       aws: { endpoint: (yield* Aws).endpoint, consistencyWindow: "5s" },
       gardener: { kubeconfigPath: gardenKubeconfig, projectName },
     }
@@ -79,7 +80,7 @@ export const make = (kubeconfigs: {
     const args = [
       yield* Packages.fileOf("@infra/host", "bin/infra-provider.js"),
       ...["--config", file, "--kubeconfig", kubeconfigs.controlPlane],
-      ...["--metrics-bind-address", metrics, "--health-probe-bind-address", health],
+      ...["--metrics-bind-address", metrics, "--health-probe-bind-address", health, "--pprof"],
     ]
     const run = Effect.tap(
       Processes.start({ name: "host", program: process.execPath, args, env: { AWS_ACCESS_KEY_ID: hostAccessKey } }),

@@ -1,0 +1,54 @@
+import { Aws } from "@infra/aws"
+import { Cloud, DataPlane, Installation, Kube, type KubeClient, Kubeconfig, Metrics } from "@infra/core"
+import { Collectors } from "@infra/core/internal"
+import { Gardener } from "@infra/gardener"
+import { Context, Effect, Layer } from "effect"
+import { invalid, type Settings } from "./Config.js"
+import type { Flags } from "./Flags.js"
+import { type StartupError, withRemedy } from "./StartupError.js"
+
+/** The client that Gardener's driver and the Shoots' collector share, if a garden is configured. */
+export class Garden extends Context.Tag("@infra/host/Garden")<Garden, { readonly client?: KubeClient }>() {}
+
+const controlPlane = ({ kubeconfig, namespace }: Flags) =>
+  Layer.scoped(
+    Kube,
+    Kubeconfig.load(kubeconfig).pipe(
+      withRemedy("Pass the control plane's kubeconfig with --kubeconfig"),
+      Effect.flatMap((connection) =>
+        Kube.connect(connection, { fieldManager: "infra-provider", namespace: namespace || undefined }),
+      ),
+    ),
+  )
+
+const dataPlanes = ({ config }: Flags, { gardener }: Settings) =>
+  Layer.unwrapScoped(
+    Effect.gen(function* () {
+      if (!gardener) return Layer.merge(DataPlane.layer([]), Layer.succeed(Garden, {}))
+      if (!gardener.kubeconfigPath) {
+        return yield* invalid(config, "gardener.kubeconfigPath: is missing, and GARDENER_CONFIG is not set")
+      }
+      const explained = withRemedy("Check GARDENER_CONFIG, or else gardener.kubeconfigPath in the config")
+      const client = yield* explained(Gardener.connect({ ...gardener, garden: gardener.kubeconfigPath }))
+      const driver = explained(Gardener.driver({ ...gardener, garden: client }))
+      return Layer.merge(DataPlane.layer([driver]), Layer.succeed(Garden, { client }))
+    }),
+  )
+
+export type Services = Metrics | Installation | Kube | Cloud | DataPlane | Garden
+
+/** Builds `next` after, and on top of, the layers so far. */
+const andThen =
+  <A2, E2, R2>(next: Layer.Layer<A2, E2, R2>) =>
+  <A, E, R>(before: Layer.Layer<A, E, R>) =>
+    Layer.provideMerge(next, before)
+
+/** What the controllers and webhooks need, in the order of the start. None of it sends anything until it is used. */
+export const make = (flags: Flags, settings: Settings): Layer.Layer<Services, StartupError> =>
+  Metrics.layer.pipe(
+    andThen(Collectors.cloudCalls),
+    andThen(Installation.layer({ id: settings.installation, providerTypes: settings.providerTypes })),
+    andThen(controlPlane(flags)),
+    andThen(Cloud.layer([Aws.driver(settings.aws)], settings.cloud)),
+    andThen(dataPlanes(flags, settings)),
+  )

@@ -1,0 +1,61 @@
+import { Kube, type Listener, Metrics } from "@infra/core"
+import { Admission, serve } from "@infra/webhooks"
+import { Effect, type Scope } from "effect"
+import { defaultCertDir, type Settings } from "./Config.js"
+import { servePages } from "./Pages.js"
+import { probe } from "./Probes.js"
+import { StartupError, withRemedy } from "./StartupError.js"
+import type { BindAddress } from "./Values.js"
+
+type Serving<R> = Effect.Effect<void, StartupError, R | Scope.Scope>
+
+const listening = <E, R>(
+  what: string,
+  address: BindAddress,
+  listen: (address: Listener.Address) => Effect.Effect<number, E, R>,
+) =>
+  address === "off"
+    ? Effect.void
+    : Effect.flatMap(listen(address), (port) => Effect.logInfo(`Serving ${what} on port ${port}`))
+
+const elsewhere = (setting: string) => `Stop what is using it, or choose another address with ${setting}`
+
+export const webhooks = ({ webhooks }: Settings): Serving<Kube> =>
+  listening("webhooks", webhooks?.bindAddress ?? { port: 9443 }, (address) =>
+    serve(Admission.routes, { address, certDir: webhooks?.certDir ?? defaultCertDir }),
+  ).pipe(
+    Effect.mapError(({ _tag, message }) => {
+      const noCertificate = "Point webhooks.certDir in the config to a certificate, or set ENABLE_WEBHOOKS=false"
+      const remedy = _tag === "ListenError" ? elsewhere("webhooks.bindAddress") : noCertificate
+      return new StartupError({ message, remedy })
+    }),
+  )
+
+/** Readiness has nothing to do with leadership, since standbys serve the webhooks too. */
+export const probes = ({ health }: Settings, notServing: Effect.Effect<string | undefined>): Serving<Kube> =>
+  Effect.gen(function* () {
+    const { watches } = yield* Kube
+    const caches = Effect.map(watches, (all) => {
+      const behind = all.find(({ synced }) => !synced)
+      return behind && `${behind.resource} has not been listed yet${behind.problem ? `: ${behind.problem}` : ""}`
+    })
+    const [live, ready] = [{ ping: Effect.succeed(undefined) }, { caches, webhooks: notServing }]
+    yield* listening("probes", health?.bindAddress ?? { port: 8081 }, (address) =>
+      servePages(address, (url) => probe("/healthz", live, url) ?? probe("/readyz", ready, url)),
+    )
+  }).pipe(withRemedy(elsewhere("--health-probe-bind-address")))
+
+const profiles = Effect.flatMap(
+  Effect.promise(() => import("./pprof/Endpoints.js")),
+  (endpoints) => endpoints.make,
+)
+
+export const metrics = ({ metrics }: Settings, { pprof }: { readonly pprof?: boolean | undefined }): Serving<Metrics> =>
+  listening("metrics", metrics?.bindAddress ?? { port: 8080 }, (address) =>
+    Effect.gen(function* () {
+      const { scrape, registry } = yield* Metrics
+      const page = Effect.map(scrape, (body) => ({ status: 200, body, type: registry.contentType }))
+      const profileAt = pprof ? yield* profiles : undefined
+      return yield* servePages(address, (url) => (url.pathname === "/metrics" ? page : profileAt?.(url)))
+    }),
+  ).pipe(withRemedy(elsewhere("--metrics-bind-address")))

@@ -1,0 +1,36 @@
+import { Config, Effect } from "effect"
+import type { Settings } from "./Config.js"
+import type { Flags } from "./Flags.js"
+import { StartupError } from "./StartupError.js"
+import { isHttpUrl, parseBoolean } from "./Values.js"
+
+/** An environment variable. Charts set unused ones to nothing, so an empty one counts as absent. */
+export const variable = (name: string): Effect.Effect<string | undefined> =>
+  Effect.map(
+    Effect.orElseSucceed(Config.string(name), () => ""),
+    (text) => text || undefined,
+  )
+
+/** The settings of the file, with the flags and environment variables laid over them. */
+export const apply = (flags: Flags, settings: Settings): Effect.Effect<Settings, StartupError> =>
+  Effect.gen(function* () {
+    const { metrics, health, webhooks, leaderElection, gardener, tracing } = settings
+    const garden = yield* variable("GARDENER_CONFIG")
+    if (garden && !gardener)
+      yield* Effect.logWarning("GARDENER_CONFIG is unused: the config has no gardener.projectName")
+    const noWebhooks = parseBoolean((yield* variable("ENABLE_WEBHOOKS")) ?? "") === false
+    const collector = yield* variable("OTEL_EXPORTER_OTLP_ENDPOINT")
+    if (collector && !isHttpUrl(collector)) {
+      const message = "OTEL_EXPORTER_OTLP_ENDPOINT is not an http or https URL"
+      return yield* new StartupError({ message, remedy: "Set it to one such as http://collector:4318, or unset it" })
+    }
+    return {
+      ...settings,
+      metrics: { bindAddress: flags["metrics-bind-address"] ?? metrics?.bindAddress },
+      health: { bindAddress: flags["health-probe-bind-address"] ?? health?.bindAddress },
+      webhooks: noWebhooks ? { bindAddress: "off" } : webhooks,
+      leaderElection: { ...leaderElection, enabled: flags["leader-elect"] ?? leaderElection?.enabled },
+      gardener: gardener && { ...gardener, kubeconfigPath: garden ?? gardener.kubeconfigPath },
+      tracing: { ...tracing, endpoint: collector ?? tracing?.endpoint },
+    }
+  })
