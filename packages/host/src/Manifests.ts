@@ -1,9 +1,10 @@
-import { Controllers, Crd, type Json, Rbac } from "@infra/core"
+import { Controllers, Crd, Election, type Json, Rbac } from "@infra/core"
 import { kinds } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
 import { Admission, configurationsOf } from "@infra/webhooks"
 
-const name = "infra-provider"
+/** Of the namespace, the ServiceAccount and all else that the manifests hold. */
+export const name = "infra-provider"
 const rbac = "rbac.authorization.k8s.io"
 
 /** What a cluster needs before the host can run against it, by file name. */
@@ -26,6 +27,19 @@ export const manifests = (): Readonly<Record<string, ReadonlyArray<Json.JsonObje
       kind: "ClusterRoleBinding",
       metadata: { name },
       roleRef: { apiGroup: rbac, kind: "ClusterRole", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace: name }],
+    },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "Role",
+      metadata: { name: `${name}-leader-election`, namespace: name },
+      rules: Rbac.rules(Election.permissions),
+    },
+    {
+      apiVersion: `${rbac}/v1`,
+      kind: "RoleBinding",
+      metadata: { name: `${name}-leader-election`, namespace: name },
+      roleRef: { apiGroup: rbac, kind: "Role", name: `${name}-leader-election` },
       subjects: [{ kind: "ServiceAccount", name, namespace: name }],
     },
   ],
