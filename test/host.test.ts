@@ -46,6 +46,31 @@ test.each([
     /gardner: is unexpected/,
     /"gardener"/,
   ],
+  [
+    "empty observability credentials",
+    [
+      "--enable-o11y-agent",
+      "--config",
+      file(
+        "agent.yaml",
+        `${readFileSync(config, "utf8")}observability: {url: "http://127.0.0.1:1", tokenUrl: "http://127.0.0.1:1", audience: a}`,
+      ),
+    ],
+    /empty/,
+    /O11Y_AUTH0_CLIENT_ID/,
+  ],
+  [
+    "a bad cluster config",
+    [
+      "--config",
+      file(
+        "images.yaml",
+        `${readFileSync(config, "utf8")}clusterConfig: {path: ${file("overlays.yaml", "default: {}")}}`,
+      ),
+    ],
+    /overlays\.yaml.*default/,
+    /clusterConfig/,
+  ],
   ["a missing kubeconfig", ["--config", config, "--kubeconfig", join(dir, "none")], /no such file/, /--kubeconfig/],
   [
     "another cluster's kubeconfig",

@@ -9,8 +9,8 @@ import { eventually, kubectl, pathTo, sandbox, start } from "./Sandbox.js"
 const run = join(sandbox.dir, "run")
 
 /** Starts one more host, and resolves when it stands for election. */
-const startHost = async (args, started) => {
-  const host = start(process.execPath, [pathTo("packages/host/bin/infra-provider.js"), ...args])
+const startHost = async (args, env, started) => {
+  const host = start(process.execPath, [pathTo("packages/host/bin/infra-provider.js"), ...args], { env })
   started.push(host)
   const [, identity] = await eventually(() => {
     const standing = /Standing for the Lease \S+ as ([^"]+)"/.exec(host.output.stdout)
@@ -53,12 +53,12 @@ const admit = (port, object) =>
  * Takes the sandbox's own host out of service, so that a test can run several with its config and ServiceAccount.
  * `restore` ends those, and puts everything back.
  */
-export const replaceHost = async (leaderElection) => {
+export const replaceHost = async (leaderElection, settings = {}) => {
   const dir = mkdtempSync(join(tmpdir(), "infra-hosts-"))
   const own = parse(readFileSync(join(run, "host/config.yaml"), "utf8"))
   const free = { bindAddress: "127.0.0.1:0" }
   const config = { ...own, audit: {}, metrics: free, health: free, webhooks: { ...own.webhooks, ...free } }
-  writeFileSync(join(dir, "config.yaml"), stringify({ ...config, leaderElection }))
+  writeFileSync(join(dir, "config.yaml"), stringify({ ...config, leaderElection, ...settings }))
   const kubeconfig = readdirSync(run, { recursive: true }).find(
     (file) => file.endsWith("host.kubeconfig") && join(run, file) !== own.gardener.kubeconfigPath,
   )
@@ -69,7 +69,7 @@ export const replaceHost = async (leaderElection) => {
   await kubectl.remove(...webhooks)
   const started = []
   return {
-    start: () => startHost(args, started),
+    start: (flags = [], env = {}) => startHost([...args, ...flags], env, started),
     restore: async () => {
       for (const { child } of started) child.kill("SIGKILL")
       await Promise.all(started.map(({ ended }) => ended))

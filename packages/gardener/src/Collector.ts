@@ -10,7 +10,8 @@ import { stateOf } from "./State.js"
  */
 export const collectShoots = (garden: KubeClient): Effect.Effect<void, never, Metrics | Scope.Scope> =>
   Effect.zipRight(
-    garden.subscribe(Shoot, () => {}),
+    // The first read starts the watch, which a scrape must not have to do.
+    Effect.forkScoped(Effect.ignore(garden.list(Shoot))),
     Collector.gauge(
       { name: "infra_gardener_shoots", help: "The Shoots of the project, by state.", labelNames: ["state"] },
       Effect.map(Collector.cached(garden.list(Shoot)), (shoots = []) =>

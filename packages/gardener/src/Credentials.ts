@@ -24,7 +24,12 @@ export const credentialsAt = (ref: Ref, provider: ShootProvider): DataPlaneCall<
   Effect.gen(function* () {
     const source = yield* (yield* Kube).get(Secret, ref)
     const named = `The Provider's Secret ${keyOf(ref)}`
-    if (!source) return yield* new Waiting({ reason: "SecretNotFound", message: `${named} does not exist; create it` })
+    if (!source)
+      return yield* new Waiting({
+        reason: "SecretNotFound",
+        message: `${named} does not exist; create it`,
+        recheck: "1 minute",
+      })
     const entries = yield* Effect.forEach(Object.entries(provider.secretKeys), ([key, spellings]) => {
       const value = [key, ...spellings].map((name) => secretValue(source, name)?.trim()).find(Boolean)
       return value

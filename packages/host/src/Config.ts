@@ -19,6 +19,11 @@ const name = (longest: number) =>
 
 const HttpUrl = Schema.String.pipe(Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"))
 
+// The default message would quote the value.
+const Secret = Schema.Redacted(Schema.String).annotations({
+  message: () => ({ message: "must be text", override: true }),
+})
+
 /** YAML reads a key with nothing after it as null, which people mean as "not set". */
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
 
@@ -46,6 +51,23 @@ const Settings = Schema.Struct({
       endpoint: optional(HttpUrl),
       region: optional(name(32)),
       consistencyWindow: optional(PositiveDuration),
+    }),
+  ),
+  clusterConfig: optional(
+    Schema.Struct({
+      path: optional(Schema.NonEmptyString),
+      url: optional(HttpUrl),
+      token: optional(Secret),
+      interval: optional(PositiveDuration),
+    }).pipe(Schema.filter(({ path, url }) => !path !== !url || "needs either path or url")),
+  ),
+  observability: optional(
+    Schema.Struct({
+      url: HttpUrl,
+      tokenUrl: HttpUrl,
+      audience: Schema.NonEmptyString,
+      clientId: optional(Schema.String),
+      clientSecret: optional(Secret),
     }),
   ),
   gardener: optional(

@@ -1,11 +1,11 @@
 import { Aws } from "@infra/aws"
-import { Cloud, DataPlane, Installation, Kube, type KubeClient, Kubeconfig, Metrics } from "@infra/core"
+import { Cloud, DataPlane, Installation, Kube, type KubeClient, Kubeconfig, Layers, Metrics } from "@infra/core"
 import { Collectors } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Layer, Redacted } from "effect"
 import { invalid, type Settings } from "./Config.js"
 import type { Flags } from "./Flags.js"
-import { type StartupError, withRemedy } from "./StartupError.js"
+import { StartupError, withRemedy } from "./StartupError.js"
 
 /** The client that Gardener's driver and the Shoots' collector share, if a garden is configured. */
 export class Garden extends Context.Tag("@infra/host/Garden")<Garden, { readonly client?: KubeClient }>() {}
@@ -35,6 +35,30 @@ const dataPlanes = ({ config }: Flags, { gardener }: Settings) =>
     }),
   )
 
+const clusterConfig = ({ clusterConfig: source }: Settings): Layer.Layer<never, StartupError> => {
+  const { path, url } = source ?? {}
+  const layer = path
+    ? Layers.clusterConfigFile({ ...source, path })
+    : url
+      ? Layers.clusterConfigService({ ...source, url })
+      : Layer.empty
+  return Layer.mapError(
+    layer,
+    ({ message }) => new StartupError({ message, remedy: "Check clusterConfig in the config, and what it names" }),
+  )
+}
+
+const observability = (flags: Flags, { observability: service }: Settings): Layer.Layer<never, StartupError> => {
+  if (!flags["enable-o11y-agent"]) return Layer.empty
+  if (!service) return Layer.fail(invalid(flags.config, "observability: is missing, and --enable-o11y-agent needs it"))
+  const { clientId = "", clientSecret = Redacted.make("") } = service
+  const remedy = "Check O11Y_AUTH0_CLIENT_ID and O11Y_AUTH0_CLIENT_SECRET, or else observability in the config"
+  return Layer.mapError(
+    Layers.observabilityService({ ...service, clientId, clientSecret }),
+    ({ message }) => new StartupError({ message, remedy }),
+  )
+}
+
 export type Services = Metrics | Installation | Kube | Cloud | DataPlane | Garden
 
 /** Builds `next` after, and on top of, the layers so far. */
@@ -43,12 +67,14 @@ const andThen =
   <A, E, R>(before: Layer.Layer<A, E, R>) =>
     Layer.provideMerge(next, before)
 
-/** What the controllers and webhooks need, in the order of the start. None of it sends anything until it is used. */
+/** What the controllers and webhooks need, in the order of the start. */
 export const make = (flags: Flags, settings: Settings): Layer.Layer<Services, StartupError> =>
   Metrics.layer.pipe(
     andThen(Collectors.cloudCalls),
     andThen(Installation.layer({ id: settings.installation, providerTypes: settings.providerTypes })),
     andThen(controlPlane(flags)),
     andThen(Cloud.layer([Aws.driver(settings.aws)], settings.cloud)),
+    andThen(observability(flags, settings)),
+    andThen(clusterConfig(settings)),
     andThen(dataPlanes(flags, settings)),
   )

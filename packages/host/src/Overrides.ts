@@ -1,4 +1,4 @@
-import { Config, Effect } from "effect"
+import { Config, Effect, Redacted } from "effect"
 import type { Settings } from "./Config.js"
 import type { Flags } from "./Flags.js"
 import { StartupError } from "./StartupError.js"
@@ -14,7 +14,7 @@ export const variable = (name: string): Effect.Effect<string | undefined> =>
 /** The settings of the file, with the flags and environment variables laid over them. */
 export const apply = (flags: Flags, settings: Settings): Effect.Effect<Settings, StartupError> =>
   Effect.gen(function* () {
-    const { metrics, health, webhooks, leaderElection, gardener, tracing } = settings
+    const { metrics, health, webhooks, leaderElection, gardener, tracing, observability } = settings
     const garden = yield* variable("GARDENER_CONFIG")
     if (garden && !gardener)
       yield* Effect.logWarning("GARDENER_CONFIG is unused: the config has no gardener.projectName")
@@ -24,8 +24,15 @@ export const apply = (flags: Flags, settings: Settings): Effect.Effect<Settings,
       const message = "OTEL_EXPORTER_OTLP_ENDPOINT is not an http or https URL"
       return yield* new StartupError({ message, remedy: "Set it to one such as http://collector:4318, or unset it" })
     }
+    const clientId = yield* variable("O11Y_AUTH0_CLIENT_ID")
+    const clientSecret = yield* variable("O11Y_AUTH0_CLIENT_SECRET")
     return {
       ...settings,
+      observability: observability && {
+        ...observability,
+        clientId: clientId ?? observability.clientId,
+        clientSecret: clientSecret ? Redacted.make(clientSecret) : observability.clientSecret,
+      },
       metrics: { bindAddress: flags["metrics-bind-address"] ?? metrics?.bindAddress },
       health: { bindAddress: flags["health-probe-bind-address"] ?? health?.bindAddress },
       webhooks: noWebhooks ? { bindAddress: "off" } : webhooks,

@@ -1,4 +1,5 @@
 import type { Listener } from "@infra/core"
+import { millisOf } from "@infra/core/internal"
 import { Duration, ParseResult, Predicate, Schema } from "effect"
 
 const parsed = <A>(expected: string, parse: (text: string) => A | undefined, is: (value: unknown) => value is A) =>
@@ -12,16 +13,10 @@ const parsed = <A>(expected: string, parse: (text: string) => A | undefined, is:
     message: ({ actual }) => ({ message: `${JSON.stringify(actual)} is not ${expected}`, override: true }),
   })
 
-const unitMillis: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 }
-
 /** Go's durations, and days: `300ms`, `1h30m`, `7d`. */
 export const PositiveDuration: Schema.Schema<Duration.Duration, string> = parsed(
   "a duration above zero, such as 30s, 1h30m or 7d",
-  (text) => {
-    const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h|d)/gy)]
-    const millis = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitMillis[unit] ?? 0), 0)
-    return millis > 0 && parts.map(([part]) => part).join("") === text ? Duration.millis(millis) : undefined
-  },
+  (text) => (millisOf(text) > 0 ? Duration.millis(millisOf(text)) : undefined),
   Duration.isDuration,
 )
 

@@ -24,19 +24,20 @@ it.scoped("readiness fails first, and the lease is kept until the work and then 
     const host = yield* Effect.fork(
       serveTerm(lead, work, { first: step("readiness"), last: step("listeners", listenersMayStop) }),
     )
-    const aMinuteLater = Effect.gen(function* () {
-      yield* TestClock.adjust("1 minute")
+    // Longer than a lease lasts unrenewed, and twice is within the time that an election allows for stopping.
+    const later = Effect.gen(function* () {
+      yield* TestClock.adjust("12 seconds")
       const { holderIdentity, renewTime } = (yield* api.get(Lease, ref)).spec
       const renewed = (yield* TestClock.currentTimeMillis) - Date.parse(renewTime) <= 2_000
       return [[...steps], holderIdentity, renewed]
     })
 
-    expect(yield* aMinuteLater).toEqual([[], "us", true])
+    expect(yield* later).toEqual([[], "us", true])
     yield* Fiber.interruptFork(host)
-    expect(yield* aMinuteLater).toEqual([["readiness", "work"], "us", true])
+    expect(yield* later).toEqual([["readiness", "work"], "us", true])
     yield* workMayStop.open
-    expect(yield* aMinuteLater).toEqual([["readiness", "work", "listeners"], "us", true])
+    expect(yield* later).toEqual([["readiness", "work", "listeners"], "us", true])
     yield* listenersMayStop.open
-    expect(yield* aMinuteLater).toEqual([["readiness", "work", "listeners"], "", false])
+    expect(yield* later).toEqual([["readiness", "work", "listeners"], "", false])
   }).pipe(Effect.provide(World.layer)),
 )

@@ -40,7 +40,7 @@ export interface Reads {
  * they are tracked: a change to what was read, or to what was looked for and not found, runs it again.
  */
 export interface KubeClient extends Reads {
-  /** The same reads from the server itself, untracked: for what must be certain before something is destroyed. */
+  /** The same reads from the server, untracked and in any namespace: for what must be certain before destroying. */
   readonly live: Reads
   readonly create: <Body, Input>(kind: Kind<Body, Input>, draft: NoInfer<Draft<Input>>) => Result<Stored<Body>>
   /**
@@ -79,7 +79,7 @@ export interface KubeClient extends Reads {
 export interface Options extends HttpOptions {
   /** Names the cluster in logs and metrics. Default: `control-plane`. */
   readonly cluster?: string | undefined
-  /** Cache and list only this namespace. A read that names another goes to the server, untracked. Default: all. */
+  /** Cache only this namespace. A read that names another goes to the server, untracked. Default: all. */
   readonly namespace?: string | undefined
 }
 
@@ -117,10 +117,11 @@ const checkPlaced = ({ kind, scope }: Resource, ref: Ref): Result<void> =>
     ? new ApiError({ code: 400, reason: "BadRequest", message: `a ${kind} cannot be read without a namespace` })
     : Effect.void
 
-const liveReads = (api: Api, cache: Cache.Cache): Reads => {
+const needsBody = ({ where = {} }: Query): boolean => Object.keys(where).some((path) => !path.startsWith("metadata."))
+
+const liveReads = (api: Api): Reads => {
   const select = <Body, Input>(kind: Kind<Body, Input>, query: Query, metadataOnly: boolean) => {
-    const namespace = query.namespace ?? cache.selectionOf(kind).namespace
-    const selection = { namespace, labels: { ...query.labels, ...kind.labels }, metadataOnly }
+    const selection = { namespace: query.namespace, labels: { ...query.labels, ...kind.labels }, metadataOnly }
     return Effect.map(
       listAll(api, kind, selection, (raw) => raw),
       ({ items }) => items.filter(matcher(query)),
@@ -139,7 +140,7 @@ const liveReads = (api: Api, cache: Cache.Cache): Reads => {
         items.map((raw) => Entry.decode(kind, raw)).filter(Entry.isWhole),
       ),
     listMetadata: (kind, query = {}) =>
-      Effect.map(select(kind, query, !query.where), (items) => items.map(({ metadata }) => Entry.slim(metadata))),
+      Effect.map(select(kind, query, !needsBody(query)), (items) => items.map(({ metadata }) => Entry.slim(metadata))),
   }
 }
 
@@ -152,6 +153,11 @@ const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
 
   const select = <Body, Input>(kind: Kind<Body, Input>, query: Query) =>
     Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.select(query, reader)))
+
+  const watchedPart = <Body, Input, Q extends Query>(kind: Kind<Body, Input>, query: Q): Q => ({
+    ...query,
+    namespace: query.namespace ?? cache.selectionOf(kind).namespace,
+  })
 
   /** Follows all that could match, for an answer that only the server has. */
   const follow = <Body, Input>(kind: Kind<Body, Input>, { namespace, labels }: Query) =>
@@ -172,19 +178,18 @@ const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
     },
     list: <Body, Input>(kind: Kind<Body, Input>, query: QueryOf<Body> = {}) =>
       kind.metadataOnly || isUnwatched(kind, query.namespace)
-        ? Effect.zipRight(follow(kind, query), live.list(kind, query))
+        ? Effect.zipRight(follow(kind, query), live.list(kind, watchedPart(kind, query)))
         : Effect.map(select(kind, query), (entries) => (entries as Array<Entry.Entry<Body>>).filter(Entry.isWhole)),
     listMetadata: (kind, query = {}) => {
-      const needsBody = Object.keys(query.where ?? {}).some((path) => !path.startsWith("metadata."))
-      return (kind.metadataOnly && needsBody) || isUnwatched(kind, query.namespace)
-        ? Effect.zipRight(follow(kind, query), live.listMetadata(kind, query))
+      return (kind.metadataOnly && needsBody(query)) || isUnwatched(kind, query.namespace)
+        ? Effect.zipRight(follow(kind, query), live.listMetadata(kind, watchedPart(kind, query)))
         : Effect.map(select(kind, query), (entries) => entries.map(({ metadata }) => metadata))
     },
   }
 }
 
 const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
-  const live = liveReads(api, cache)
+  const live = liveReads(api)
   const cached = cachedReads(cache, live)
 
   const write = <Body, Input>(kind: Kind<Body, Input>, ref: Ref, conditional: boolean, request: Result<RawObject>) =>

@@ -182,19 +182,11 @@ const whileHeld = <A, E, R>(
       )
       // The scope stops these in reverse, so renewal goes on until the work has stopped.
       const keeper = yield* Effect.forkIn(keep(candidate, timing), scope)
+      const giveUp = Effect.map(Fiber.interrupt(keeper), () => candidate.forfeit())
+      // A daemon, since a scope would wait for its own fiber however long that takes.
+      const start = Effect.forkDaemon(Effect.interruptible(Effect.provideService(work, WriteGuard, { check })))
       const worker = yield* Scope.extend(
-        Effect.acquireRelease(
-          Effect.forkDaemon(Effect.interruptible(Effect.provideService(work, WriteGuard, { check }))),
-          (fiber) =>
-            stop(
-              fiber,
-              stopTimeout,
-              Effect.zipRight(
-                Fiber.interrupt(keeper),
-                Effect.sync(() => candidate.forfeit()),
-              ),
-            ),
-        ),
+        Effect.acquireRelease(start, (fiber) => stop(fiber, stopTimeout, giveUp)),
         scope,
       )
       const first: Exit.Exit<A, E | LeadershipLost> = yield* Effect.raceFirst(Fiber.await(keeper), Fiber.await(worker))

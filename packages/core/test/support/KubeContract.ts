@@ -232,6 +232,7 @@ export const kubeContract = (name, { layer, pause }) =>
       function* ({ kube, at, gadget }) {
         const [a, narrow] = [yield* gadget("a"), yield* Kube.make(kube.api, { namespace: "default" })]
         expect([yield* narrow.get(Gadget, at("a")), yield* narrow.list(Gadget, at(""))]).toEqual([a, [a]])
+        expect([yield* narrow.list(Gadget), yield* narrow.live.list(Gadget)]).toEqual([[], expect.arrayContaining([a])])
         expect(yield* refusal(kube.get(Gadget, { name: "a" }))).toBe("400 BadRequest")
       },
     )

@@ -16,7 +16,8 @@ const secretAt = (ref: Ref) =>
   Effect.gen(function* () {
     const secret = yield* (yield* Kube).get(Secret, ref)
     const message = `The Account's Secret ${keyOf(ref)} does not exist; create it`
-    return secret ?? (yield* new Waiting({ reason: "SecretNotFound", message }))
+    // A host that watches another namespace is not woken when it comes.
+    return secret ?? (yield* new Waiting({ reason: "SecretNotFound", message, recheck: "1 minute" }))
   })
 
 /** Keeps the Secret at `ref`, which cleanups will need, and lets go of any other that the Account held. */
@@ -27,14 +28,18 @@ export const holdOnly = (
   Effect.gen(function* () {
     const kube = yield* Kube
     const hold = holdOf(account)
-    const held = yield* kube.listMetadata(Secret, { where: { "metadata.finalizers": hold } })
+    // The last look is the server's, since a host that watches one namespace may hold a Secret in another.
+    const held = yield* (ref ? kube : kube.live).listMetadata(Secret, { where: { "metadata.finalizers": hold } })
     const isWanted = (other: Ref) => ref !== undefined && keyOf(other) === keyOf(ref)
-    if (ref && !held.some(isWanted)) {
-      const secret = yield* secretAt(ref)
+    const secret = ref && !held.some(isWanted) ? yield* secretAt(ref) : undefined
+    if (secret && !secret.metadata.finalizers?.includes(hold)) {
       if (secret.metadata.deletionTimestamp) {
-        return yield* new Stalled({ reason: "SecretDeleting", message: `The Secret ${keyOf(ref)} is being deleted` })
+        return yield* new Stalled({
+          reason: "SecretDeleting",
+          message: `The Secret ${keyOf(secret.metadata)} is being deleted`,
+        })
       }
-      const finalizers = [...new Set(secret.metadata.finalizers).add(hold)]
+      const finalizers = [...(secret.metadata.finalizers ?? []), hold]
       yield* kube.patch(Secret, secret, { metadata: { finalizers } })
     }
     for (const metadata of held.filter((other) => !isWanted(other))) {
