@@ -128,6 +128,7 @@ test("values are compared by meaning", async () => {
 const outside = (change) => ({ external: { ...external.spec.external, ...change } })
 const from = (change) => like(dataImport, { source: { ...dataImport.spec.source, ...change } })
 const into = (sink) => like(ticdc, { changefeeds: [{ name: "a", sink }] })
+const credentialsSecretRef = { name: "exports" }
 const tikv = (change) => ({ tikv: { ...cluster.spec.tikv, ...change } })
 
 test.each([
@@ -259,6 +260,12 @@ test.each([
     /name a topic.*parameter protocol/s,
   ],
   ["a sink that is its own source", into({ clusterName: "orders" }), /must not be the Cluster/],
+  [
+    "a bucket as a sink, without credentials",
+    into({ uri: "s3://their-backups/a?protocol=csv" }),
+    /required for object storage/,
+  ],
+  ["an Import without credentials", from({ credentialsSecretRef: undefined }), /credentialsSecretRef.*is required/],
   ["no sink", into({}), /either clusterName or uri/],
 ])("the API server refuses %s", async (_, object, message) => {
   await Promise.all([kubectl.dryRun, kubectl.apply].map((send) => expect(send(object)).rejects.toThrow(message)))
@@ -269,7 +276,7 @@ test.each([
   "kafka://a:9092,b:9092/orders?protocol=canal-json",
   "s3://changes/orders/?protocol=csv",
 ])("the sink %s is accepted", async (uri) =>
-  expect((await kubectl.dryRun(into({ uri }))).spec.changefeeds[0].sink.uri).toBe(uri),
+  expect((await kubectl.dryRun(into({ uri, credentialsSecretRef }))).spec.changefeeds[0].sink.uri).toBe(uri),
 )
 
 test("a protected Cluster cannot be deleted", async () => {

@@ -105,6 +105,15 @@ describe("a service", () => {
     }),
   )
 
+  it.scoped("can be asked ahead of its interval, as a new leader does", () =>
+    Effect.gen(function* () {
+      let answer = versioned("first")
+      const port = yield* open(Layers.clusterConfigService({ url: (yield* serve((request) => answer(request))).url }))
+      answer = versioned("second")
+      expect([yield* imageOf(port), yield* Effect.zipRight(port.refresh, imageOf(port))]).toEqual(["first", "second"])
+    }),
+  )
+
   for (const [problem, reply] of Object.entries({
     "answered 503": { status: 503 },
     "answered 404": { status: 404 },

@@ -59,6 +59,17 @@ scenario("it is refreshed before it expires, once for all callers", function* ({
   expect([grants.length, [...new Set(bearers())]]).toEqual([2, [grants[1].bearer]])
 })
 
+scenario(
+  "after a failed refresh, callers use the old token without each asking again",
+  function* ({ open, control, grants }) {
+    const agent = yield* open()
+    control.issuerStatus = 503
+    yield* TestClock.adjust("50 minutes")
+    yield* Effect.all([agent.get("a"), agent.get("b"), agent.get("c")], { concurrency: 3 })
+    expect(grants).toHaveLength(2)
+  },
+)
+
 scenario("it serves until it expires while the issuer is down", function* ({ open, control }) {
   const agent = yield* open()
   control.issuerStatus = 503

@@ -1434,6 +1434,9 @@ spec:
                       pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
                       description: How long it stays open, from 30m to 24h.
                   description: "When upgrades and restarts may start. Default: at any time."
+              x-kubernetes-validations:
+                - rule: "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled"
+                  message: spec.encryption cannot be changed
               description: What is wanted.
             status:
               type: object

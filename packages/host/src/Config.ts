@@ -2,10 +2,8 @@ import { readFile, stat } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import * as path from "node:path"
 import { StringMap } from "@infra/core"
-import { messageOf } from "@infra/core/internal"
+import { ConfigText, messageOf } from "@infra/core/internal"
 import { Effect, Either, Predicate, Schema } from "effect"
-import * as Yaml from "yaml"
-import { problemsOf } from "./Problems.js"
 import { StartupError } from "./StartupError.js"
 import { BindAddress, isHttpUrl, PositiveDuration, Switch } from "./Values.js"
 
@@ -19,10 +17,7 @@ const name = (longest: number) =>
 
 const HttpUrl = Schema.String.pipe(Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"))
 
-// The default message would quote the value.
-const Secret = Schema.Redacted(Schema.String).annotations({
-  message: () => ({ message: "must be text", override: true }),
-})
+const Secret = Schema.Redacted(Schema.String)
 
 /** YAML reads a key with nothing after it as null, which people mean as "not set". */
 const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
@@ -82,26 +77,13 @@ const maxBytes = 1 << 20
 
 const decodeSettings = Schema.decodeUnknownEither(Settings, { errors: "all", onExcessProperty: "error" })
 
-export const parse = (text: string): Either.Either<Settings, string> => {
+export const parse = (text: string): Either.Either<Settings, string> =>
   // Every scalar but null is read as text, so quotes change nothing and a name such as 007 or 1e3 stays as written.
-  const document = Yaml.parseDocument(text.replace(/\r\n?/g, "\n"), {
-    schema: "failsafe",
-    customTags: ["null"],
-    merge: true,
-  })
-  const [syntax] = document.errors
-  if (syntax) return Either.left(syntax.message.split("\n")[0]?.replace(/:$/, "") ?? syntax.code)
-  return Either.flatMap(Either.try({ try: (): unknown => document.toJS() ?? {}, catch: messageOf }), (value) =>
+  Either.flatMap(ConfigText.parseYaml(text, { schema: "failsafe", customTags: ["null"] }), (value) =>
     Predicate.isRecord(value)
-      ? Either.mapLeft(decodeSettings(value), (error) => problemsOf(Settings.ast, error))
+      ? Either.mapLeft(decodeSettings(value), (error) => ConfigText.problemsOf(Settings.ast, error))
       : Either.left("it must be a map of settings"),
   )
-}
-
-const encodings: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" }
-
-/** Windows tools write UTF-16 with a byte order mark. The decoder drops the mark of any encoding. */
-const textOf = (bytes: Buffer): string => new TextDecoder(encodings[bytes.toString("hex", 0, 2)]).decode(bytes)
 
 /** A fault in what the file says. */
 export const invalid = (file: string | undefined, problem: string): StartupError =>
@@ -116,7 +98,7 @@ const read = async (file: string): Promise<string> => {
   })
   if (found.isDirectory()) throw new Error("it is a directory")
   if (found.size > maxBytes || found.isCharacterDevice()) throw new Error("it is larger than 1 MiB")
-  return textOf(await readFile(file))
+  return ConfigText.textOf(await readFile(file))
 }
 
 export const load = (file: string | undefined): Effect.Effect<Settings, StartupError> => {

@@ -1,4 +1,4 @@
-import { Controller, Controllers } from "@infra/core"
+import { ClusterConfig, Controller, Controllers } from "@infra/core"
 import { Collectors, kinds } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
 import { Effect, ExecutionStrategy, Exit, Layer, Ref, Scope } from "effect"
@@ -48,6 +48,7 @@ const serve = (
     yield* Ref.set(notServing, undefined)
 
     const work = collectors.pipe(
+      Effect.zipRight((yield* ClusterConfig).refresh ?? Effect.void),
       Effect.zipRight(Effect.logInfo(`Reconciling as the installation ${settings.installation}`)),
       Effect.zipRight(controllers),
     )

@@ -35,8 +35,11 @@ export const webhooks = ({ webhooks }: Settings): Serving<Kube> =>
 export const probes = ({ health }: Settings, notServing: Effect.Effect<string | undefined>): Serving<Kube> =>
   Effect.gen(function* () {
     const { watches } = yield* Kube
+    // Watches that open later, on a first look-up or an election, are no reason to leave the Service.
+    const opening = new Set((yield* watches).map(({ resource }) => resource))
     const caches = Effect.map(watches, (all) => {
-      const behind = all.find(({ synced }) => !synced)
+      for (const { resource, synced } of all) if (synced) opening.delete(resource)
+      const behind = all.find(({ resource }) => opening.has(resource))
       return behind && `${behind.resource} has not been listed yet${behind.problem ? `: ${behind.problem}` : ""}`
     })
     const [live, ready] = [{ ping: Effect.succeed(undefined) }, { caches, webhooks: notServing }]

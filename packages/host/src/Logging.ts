@@ -49,5 +49,10 @@ export const layer = (flags: Flags, output: Output): Layer.Layer<never> => {
   const format = flags["log-format"] ?? flags["zap-encoder"] ?? (flags["zap-devel"] || output.isTTY ? "text" : "json")
   const render = format === "json" ? asJson : asText
   const logger = Logger.make((options) => void output.write(`${render(lineOf(options))}\n`))
-  return Layer.merge(Logger.replace(Logger.defaultLogger, logger), Logger.minimumLogLevel(levels[level]))
+  // The tracer's logger would copy each line, with its cause, into the spans that are exported.
+  return Layer.mergeAll(
+    Logger.remove(Logger.tracerLogger),
+    Logger.replace(Logger.defaultLogger, logger),
+    Logger.minimumLogLevel(levels[level]),
+  )
 }

@@ -65,16 +65,16 @@ test.each([
   ["installation:", /^installation: has no value$/],
   ["- a", /must be a map/],
   ["installation: Prod", /^installation: "Prod" is not a name/],
-  [`${clean}installation: again`, /unique.*line 10/],
+  [`${clean}installation: again`, /duplicate key at line 10/],
   [clean.replace("1m30s", "90"), /^aws\.consistencyWindow: "90" is not a duration[^;]*$/],
   [clean.replace("Address: 0", "Address: 9000"), /^metrics\.bindAddress: "9000" is not an address[^;]*$/],
   [`${clean}gardener: {kubeconfigPath: a}`, /^gardener\.projectName: is missing$/],
   [`${clean}gardner: {}`, /^gardner: is unexpected \(the nearest valid key is "gardener"\)$/],
   [`${clean}  lease_duration: 1s`, /^leaderElection\.lease_duration: .* "leaseDuration"\)$/],
   [clean.replace("true", "ture"), /^leaderElection\.enabled: "ture" is not true or false$/],
-  [`${clean}audit: stdout`, /^audit: must be a map, not "stdout"$/],
-  [`${clean}providerTypes: aws`, /^providerTypes: must be a list, not "aws"$/],
-  ["installation: *nowhere", /nowhere/],
+  [`${clean}audit: stdout`, /^audit: must be a map$/],
+  [`${clean}providerTypes: aws`, /^providerTypes: must be a list$/],
+  ["installation: *nowhere", /an alias has no anchor/],
 ])("the config %j is refused by name", (text, problem) => expect(Config.parse(text).left).toMatch(problem))
 
 test("flags take Go's syntax, and the last repeat wins", () => {
@@ -140,3 +140,14 @@ test("flags and variables win over the file, and an empty variable is none", () 
     gardener: { projectName: "a", kubeconfigPath: "variable" },
   })
 })
+
+test.each([
+  "observability:\n- clientSecret: SEKRET",
+  "clusterConfig: {url: 'http://a', token: [SEKRET]}",
+  "clusterConfig: {url: 'http://a', token:SEKRET}",
+  "clusterConfig: {url: 'http://a', token: *SEKRET}",
+  "clusterConfig:\n  token: |SEKRET",
+  "tracing: {headers: 'Authorization: Bearer SEKRET'}",
+])("the slip %j is refused without quoting the secret", (slip) =>
+  expect(Config.parse(`installation: a\n${slip}`).left).toMatch(/^(?!.*SEKRET).+$/s),
+)

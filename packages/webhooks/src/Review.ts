@@ -61,7 +61,10 @@ export const patched = (raw: Json.JsonObject, defaults: object): Response => {
   return { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(operations)).toString("base64") }
 }
 
-export const judged = (resource: Kind.Resource, name: string, { faults, warnings }: Verdict): Response => {
+const maxFaults = 100
+
+export const judged = (resource: Kind.Resource, name: string, { faults: all, warnings }: Verdict): Response => {
+  const faults = all.slice(0, maxFaults)
   const advice = warnings?.length ? { warnings } : {}
   if (faults.length === 0) return { allowed: true, ...advice }
   const causes = faults.map(({ field, value, problem }) => ({
@@ -70,7 +73,7 @@ export const judged = (resource: Kind.Resource, name: string, { faults, warnings
     message: `Invalid value: ${JSON.stringify(value) ?? "(absent)"}: ${problem}`,
   }))
   const { group, kind } = resource
-  const message = `${kind} "${name}" is invalid: ${Rules.describe(faults)}`
+  const message = `${kind} "${name}" is invalid: ${Rules.describe(faults)}${all.length > maxFaults ? `; and ${all.length - maxFaults} more` : ""}`
   return {
     allowed: false,
     status: { code: 422, reason: "Invalid", message, details: { group, kind, name, causes } },

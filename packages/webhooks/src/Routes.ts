@@ -31,17 +31,14 @@ const faultsOf = (error: ParseResult.ParseError, raw: unknown): ReadonlyArray<Ru
     problem: message,
   }))
 
-const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>) => {
-  const decodeHead = Schema.decodeUnknownEither(Head, { errors: "all" })
-  const decodeBody = Schema.decodeUnknownEither(kind.schema, { errors: "all" })
-  return (raw: unknown, request: Request): Either.Either<Candidate<Body>, ReadonlyArray<Rules.Fault>> =>
-    Either.mapBoth(Either.all([decodeHead(raw), decodeBody(raw)]), {
-      onLeft: (error) => faultsOf(error, raw),
-      onRight: ([{ metadata }, body]) => {
-        // A generated name is chosen only after defaulting, and what derives from the name must still differ.
-        const name = metadata.name || `${metadata.generateName ?? ""}${request.uid}`
-        return { ...body, metadata: { ...metadata, name, namespace: metadata.namespace ?? request.namespace } }
-      },
+const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>, errors: "first" | "all") => {
+  const decodeHead = Schema.decodeUnknownEither(Head, { errors })
+  const decodeBody = Schema.decodeUnknownEither(kind.schema, { errors })
+  return (raw: unknown, request: Request): Either.Either<Candidate<Body>, ParseResult.ParseError> =>
+    Either.map(Either.all([decodeHead(raw), decodeBody(raw)]), ([{ metadata }, body]) => {
+      // A generated name is chosen only after defaulting, and what derives from the name must still differ.
+      const name = metadata.name || `${metadata.generateName ?? ""}${request.uid}`
+      return { ...body, metadata: { ...metadata, name, namespace: metadata.namespace ?? request.namespace } }
     })
 }
 
@@ -56,7 +53,8 @@ export const routesOf = <Body, Input, R = never>(
   kind: Kind.Kind<Body, Input>,
   rules: Rulebook<NoInfer<Body>, R>,
 ): ReadonlyArray<Route<R>> => {
-  const decode = decoderOf(kind)
+  // Defaulting sees objects before the API server has checked their shape, so it gives up at the first fault.
+  const [decode, decodeAll] = [decoderOf(kind, "first"), decoderOf(kind, "all")]
   // An earlier version that does not decode limits nothing, so that it can be corrected.
   const before = (request: Request) => Either.getOrUndefined(decode(request.oldObject, request))
 
@@ -70,10 +68,12 @@ export const routesOf = <Body, Input, R = never>(
 
   const validate = (request: Request) => {
     const deleting = request.operation === "DELETE"
-    const object = decode(deleting ? request.oldObject : request.object, request)
+    const object = decodeAll(deleting ? request.oldObject : request.object, request)
     const leaving = isLeaving(request)
     if (Either.isLeft(object))
-      return Effect.succeed(Review.judged(kind, "", { faults: deleting || leaving ? [] : object.left }))
+      return Effect.succeed(
+        Review.judged(kind, "", { faults: deleting || leaving ? [] : faultsOf(object.left, request.object) }),
+      )
     const old = before(request)
     if (leaving) {
       const faults = (old && rules.validateLeaving?.(object.right, old)) ?? []

@@ -124,3 +124,45 @@ rule("with every parent gone, any object can lose its finalizer, but not change 
     if (kindOf(object).scope === "Namespaced") expect((yield* update("validate", "b")).allowed).toBe(false)
   }
 })
+
+const [reports, peering, backup, dataImport] = ["reports", "shop-app", "before-sale", "catalog"].map((name) =>
+  all.find(({ metadata }) => metadata.name === name),
+)
+const labelled = (object) => ({ ...object, metadata: { ...object.metadata, labels: { a: "b" } } })
+
+rule(
+  "with its parents gone, an object's metadata and retention can be edited, and a new peering is refused",
+  function* (world) {
+    for (const object of [examples.provider, { kind: "Network", metadata: { name: "analytics" } }])
+      yield* world.delete(kindOf(object), object.metadata)
+    const edit = (oldObject, edited) =>
+      Effect.gen(function* () {
+        const { patch = "W10=" } = yield* answer("mutate", edited, { oldObject, object: edited })
+        const object = jsonPatch.applyPatch(edited, JSON.parse(Buffer.from(patch, "base64")), true, false).newDocument
+        return (yield* answer("validate", edited, { oldObject, object })).status?.message
+      })
+    const kept = (retention) => withSpec(reports, { backup: { ...reports.spec.backup, retention } })
+    const stored = withSpec(backup, { retention: "1s" })
+    expect([
+      yield* edit(reports, kept("30d")),
+      yield* edit(examples.network, labelled(examples.network)),
+      yield* edit(stored, labelled(stored)),
+    ]).toEqual([undefined, undefined, undefined])
+    expect(yield* edit(reports, kept("1s"))).toContain("at least 1h")
+    expect((yield* answer("validate", peering, { object: peering })).status.message).toContain("its Provider")
+  },
+)
+
+rule("a host of one namespace still knows another tenant's bucket", function* (world) {
+  const kube = yield* Kube
+  const metadata = { namespace: "rival", name: "theirs" }
+  yield* world.apply(kindOf(examples.network), { ...examples.network, metadata })
+  const theirs = yield* world.get(kindOf(examples.network), metadata)
+  yield* kube.patchStatus(kindOf(examples.network), theirs, {
+    backupStore: { bucket: "shop-exports", identity: "theirs" },
+  })
+  const narrow = yield* Kube.make(kube.api, { namespace: "default" })
+  expect(
+    (yield* Effect.provideService(answer("validate", dataImport, { object: dataImport }), Kube, narrow)).status.message,
+  ).toContain("not yours")
+})

@@ -175,6 +175,12 @@ rule("each decision is audited with who asked for what, and without any value", 
   })
 })
 
+rule("an object with very many values is refused before it is decoded", function* ({ post }) {
+  const { status } = yield* post(mutate, review({ ...gadget(1), spec: { size: 1, note: Array(400_000).fill({}) } }))
+  expect(status).toMatchObject({ code: 400, message: expect.stringContaining("more than 50000 values") })
+  expect((yield* post(validate, review(gadget(1)))).allowed).toBe(true)
+})
+
 rule(
   "a new certificate is served with no leadership, and a half-replaced pair leaves the old one",
   function* ({ post, install }) {

@@ -3,7 +3,7 @@ import { Effect } from "effect"
 import { tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
-import { createdId, search } from "./Ec2.js"
+import { createdId, search, traitsOf } from "./Ec2.js"
 
 export const purpose = "dhcp-options"
 
@@ -30,9 +30,7 @@ export const make = (session: Session, region: string): CloudResource => {
     purpose,
     noun: "DHCP option set",
     wanted: DhcpConfigurations,
-    consistencyWindow: session.consistencyWindow,
-    uniqueName: false,
-    holdsData: false,
+    ...traitsOf(session),
     observe: (claim, id) =>
       search(
         claim,

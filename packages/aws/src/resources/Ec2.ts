@@ -1,12 +1,22 @@
 import type { Filter } from "@aws-sdk/client-ec2"
-import { type Claim, type CloudCall, CloudError } from "@infra/core"
+import { type Claim, type CloudCall, CloudError, type CloudResource } from "@infra/core"
 import { Effect } from "effect"
+import type { Session } from "../Session.js"
 import { ownerKey } from "../Tags.js"
 
 export interface Query {
   readonly Filters: Array<Filter>
   readonly NextToken?: string | undefined
 }
+
+/** EC2 makes a second one for a second create, whatever its tags say. */
+export const traitsOf = ({
+  consistencyWindow,
+}: Session): Pick<CloudResource, "consistencyWindow" | "uniqueName" | "holdsData"> => ({
+  consistencyWindow,
+  uniqueName: false,
+  holdsData: false,
+})
 
 /** EC2 resources have no name of their own, so they are found by the owner tag, or else by the id on record. */
 export const search = <Page extends { readonly NextToken?: string | undefined }, A>(

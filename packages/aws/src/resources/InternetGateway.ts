@@ -4,7 +4,7 @@ import { Effect } from "effect"
 import { tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
-import { createdId, search } from "./Ec2.js"
+import { createdId, search, traitsOf } from "./Ec2.js"
 import * as Vpc from "./Vpc.js"
 
 const gone = "InvalidInternetGatewayID.NotFound"
@@ -45,9 +45,7 @@ export const make = (session: Session, region: string): CloudResource => {
     purpose: "internet-gateway",
     noun: "internet gateway",
     wanted: {},
-    consistencyWindow: session.consistencyWindow,
-    uniqueName: false,
-    holdsData: false,
+    ...traitsOf(session),
     observe: (claim, id) =>
       search(
         claim,

@@ -5,7 +5,7 @@ import { tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
 import * as DhcpOptions from "./DhcpOptions.js"
-import { createdId, search } from "./Ec2.js"
+import { createdId, search, traitsOf } from "./Ec2.js"
 
 export const purpose = "vpc"
 
@@ -53,9 +53,7 @@ export const make = (session: Session, region: string, cidr: string): CloudResou
     purpose,
     noun: "VPC",
     wanted: cidr,
-    consistencyWindow: session.consistencyWindow,
-    uniqueName: false,
-    holdsData: false,
+    ...traitsOf(session),
     observe: (claim, id) =>
       search(
         claim,

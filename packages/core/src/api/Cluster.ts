@@ -84,7 +84,12 @@ export const Cluster = Crd.define({
     access: Field.optional(Access, "Ways in, beyond the Network's private endpoint."),
     backup: Field.optional(BackupPolicy, "Scheduled Backups."),
     maintenanceWindow: Field.optional(MaintenanceWindow, "When upgrades and restarts may start. Default: at any time."),
-  }),
+  }).pipe(
+    Field.rule(
+      "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled",
+      "spec.encryption cannot be changed",
+    ),
+  ),
   status: Schema.Struct({
     version: Field.optional(Schema.String, "The TiDB version that all nodes last ran."),
     dataPlaneNamespace: Field.optional(Schema.String, "The namespace of the TidbCluster, in the Network's data plane."),

@@ -8,6 +8,8 @@ export interface ClusterConfigPort {
    * With no answer it is `Waiting`: a guess would restart running databases with other settings.
    */
   readonly resolve: (query: ConfigQuery) => Effect.Effect<ResolvedConfig, Waiting>
+  /** Asks the source now. A new leader does this first, since the last one may have applied a newer answer. */
+  readonly refresh?: Effect.Effect<void> | undefined
 }
 
 /** Images, component settings and job resources. Without a layer, they are the built-in ones. */

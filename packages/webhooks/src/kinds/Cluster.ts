@@ -10,7 +10,10 @@ const findHome = (cluster: Rules.Proposed<Cluster>) =>
     return { network, ...(network && (yield* findOffer(network.spec.provider))) }
   })
 
-const unprotected = ({ spec }: Rules.Proposed<Cluster>) => ({ spec: { ...spec, deletionProtection: undefined } })
+/** The spec without what says how long things are kept. Editing that is part of deleting, which nothing may block. */
+const built = ({ spec }: Rules.Proposed<Cluster>) => ({
+  spec: { ...spec, deletionProtection: undefined, backup: spec.backup && { ...spec.backup, retention: undefined } },
+})
 
 export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
   permissions: [Account, Network, Provider, ProviderType].map(Rbac.read),
@@ -26,8 +29,10 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
       ...(before ? Rules.cluster.checkIdentity(object, before) : []),
       ...Rules.cluster.checkLabels(object, home),
     ]
-    // Lifting the protection is part of deleting, which a parent that has gone must not block.
-    if (keepsSpec(unprotected(object), before && unprotected(before))) return { faults: identity }
+    if (before && keepsSpec(built(object), built(before))) {
+      const retained = object.spec.backup?.retention === before.spec.backup?.retention
+      return { faults: [...identity, ...(retained ? [] : Rules.features.checkRetention(object))] }
+    }
     const { network, provider, type } = home
     const around = yield* surroundingsOf(network)
     const at = { field: "spec.network", value: object.spec.network, creating: !before }
@@ -36,7 +41,7 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
         ...identity,
         ...Rules.cluster.check(object, before?.spec),
         ...Rules.features.check(object, before),
-        ...(around ? Rules.features.checkOutsiders(object, around) : []),
+        ...(around ? Rules.features.checkOutsiders(object, around, before) : []),
         ...checkParent(at, "the Network", network),
         ...(type ? Rules.cluster.checkFit(object, type, before?.spec) : []),
         ...(network ? checkParent({ ...at, creating: false }, "its Provider, or that one's type,", type) : []),

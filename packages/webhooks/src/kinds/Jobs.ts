@@ -2,7 +2,7 @@ import { Account, Backup, Cluster, Import, Kube, Network, Provider, ProviderType
 import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, confirmed, findBeside, inert, surroundingsOf, withInstanceId } from "./Lookup.js"
+import { checkParent, confirmed, findBeside, inert, keepsSpec, surroundingsOf, withInstanceId } from "./Lookup.js"
 
 // Backup, Restore and Import. Their parents are looked up only on create, so one that has gone blocks no edit.
 
@@ -26,10 +26,11 @@ export const backup: Rulebook<Pick<Backup, "spec">, Kube> = {
   validateLeaving: Rules.job.checkIdentity,
 
   validate: confirmed(function* (object, before) {
+    if (before && keepsSpec(object, before)) return { faults: Rules.job.checkIdentity(object, before) }
     const faults = Rules.job.checkBackup(object, before)
     const warnings = Rules.job.backupWarnings(object)
     if (before) return { faults: [...faults, ...Rules.job.checkIdentity(object, before)], warnings }
-    if (Rules.job.isMigrated(object)) return { faults }
+    if (Rules.job.isMigrated(object)) return { faults, warnings }
     return {
       faults: [...faults, ...checkCluster(object, yield* clusterOf(object))],
       warnings: [inert(Backup), ...warnings],
@@ -43,6 +44,7 @@ export const restore: Rulebook<Pick<Restore, "spec">, Kube> = {
   validateLeaving: Rules.job.checkIdentity,
 
   validate: confirmed(function* (object, before) {
+    if (before && keepsSpec(object, before)) return { faults: Rules.job.checkIdentity(object, before) }
     const faults = Rules.job.checkRestore(object, before)
     if (before) return { faults: [...faults, ...Rules.job.checkIdentity(object, before)] }
     const migrated = Rules.job.isMigrated(object)
@@ -74,8 +76,9 @@ const checkSource = Effect.fnUntraced(function* (object: Rules.Proposed<Import>,
       undefined,
     )
   }
+  // The server is asked, since a cache may hold only one namespace.
   const where = { "status.backupStore.bucket": Rules.job.bucketOf(object) ?? "" }
-  return Rules.job.checkReadable(object, around, yield* (yield* Kube).listMetadata(Network, { where }))
+  return Rules.job.checkReadable(object, around, yield* (yield* Kube).live.listMetadata(Network, { where }))
 })
 
 export const dataImport: Rulebook<Pick<Import, "spec">, Kube> = {
@@ -85,6 +88,7 @@ export const dataImport: Rulebook<Pick<Import, "spec">, Kube> = {
   validateLeaving: Rules.job.checkIdentity,
 
   validate: confirmed(function* (object, before) {
+    if (before && keepsSpec(object, before)) return { faults: Rules.job.checkIdentity(object, before) }
     const faults = Rules.job.checkImport(object, before)
     if (before) return { faults: [...faults, ...Rules.job.checkIdentity(object, before)] }
     if (Rules.job.isMigrated(object)) return { faults }

@@ -24,7 +24,10 @@ export const network: Rulebook<Pick<Network, "spec">, Kube> = {
   validateLeaving: Rules.network.checkIdentity,
 
   validate: confirmed(function* (object, before) {
-    if (before && keepsSpec(object, before)) return { faults: Rules.network.checkIdentity(object, before) }
+    // What was stored while webhooks were off gets its Shoot's name on any edit, which is not the editor's doing.
+    const named = before && { spec: { ...before.spec, shootName: Rules.network.defaults(before, {}).spec?.shootName } }
+    if (before && (keepsSpec(object, before) || keepsSpec(object, named)))
+      return { faults: Rules.network.checkIdentity(object, before) }
     const { provider, type } = yield* findOffer(object.spec.provider)
     const at = { field: "spec.provider", value: object.spec.provider, creating: !before }
     return {

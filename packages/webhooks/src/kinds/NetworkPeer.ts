@@ -2,7 +2,7 @@ import { Account, Kube, Network, NetworkPeer, Provider, ProviderType, Rbac } fro
 import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, confirmed, findBeside, inert, surroundingsOf, withInstanceId } from "./Lookup.js"
+import { checkParent, confirmed, findBeside, inert, keepsSpec, surroundingsOf, withInstanceId } from "./Lookup.js"
 
 const checkNew = Effect.fnUntraced(function* (object: Rules.Proposed<NetworkPeer>) {
   const { live } = yield* Kube
@@ -12,14 +12,17 @@ const checkNew = Effect.fnUntraced(function* (object: Rules.Proposed<NetworkPeer
   const [source, target] = [object.spec.source, object.spec.target].map((name) =>
     networks.find(({ metadata }) => metadata.name === name),
   )
-  const around = yield* surroundingsOf(source)
+  const [around, beyond] = [yield* surroundingsOf(source), yield* surroundingsOf(target)]
+  // Without a Network's cloud the rules on accounts can't be checked, which must not let them pass.
+  const checkEnd = (field: string, value: string, network: Network | undefined, placed: boolean) =>
+    network && !placed
+      ? checkParent({ field, value, creating: true }, "its Provider, or that one's type,", undefined)
+      : checkParent({ field, value, creating: true }, "the Network", network)
   return [
-    ...checkParent({ field: "spec.source", value: object.spec.source, creating: true }, "the Network", source),
-    ...(object.spec.target
-      ? checkParent({ field: "spec.target", value: object.spec.target, creating: true }, "the Network", target)
-      : []),
+    ...checkEnd("spec.source", object.spec.source, source, around !== undefined),
+    ...(object.spec.target ? checkEnd("spec.target", object.spec.target, target, beyond !== undefined) : []),
     ...Rules.networkPeer.checkRoutes(object, networks, yield* live.list(NetworkPeer, { namespace })),
-    ...(around ? Rules.networkPeer.checkCloud(object, around, (yield* surroundingsOf(target))?.cloud) : []),
+    ...(around ? Rules.networkPeer.checkCloud(object, around, beyond?.cloud) : []),
   ]
 })
 
@@ -32,7 +35,7 @@ export const networkPeer: Rulebook<Pick<NetworkPeer, "spec">, Kube> = {
     ),
 
   validate: confirmed(function* (object, before) {
-    const faults = Rules.networkPeer.check(object, before)
+    const faults = keepsSpec(object, before) ? [] : Rules.networkPeer.check(object, before)
     if (before) return { faults: [...faults, ...Rules.sameInstance(object.metadata, before.metadata)] }
     return { faults: [...faults, ...(yield* checkNew(object))], warnings: [inert(NetworkPeer)] }
   }),

@@ -14,6 +14,9 @@ const isSchedule = (text: string): boolean => {
   }
 }
 
+export const checkRetention = ({ spec }: Pick<Cluster, "spec">): ReadonlyArray<Fault> =>
+  Values.duration("spec.backup.retention", spec.backup?.retention, "1h")
+
 export const check = ({ spec }: Proposed<Cluster>, before?: Proposed<Cluster>): ReadonlyArray<Fault> => {
   const { encryption, access, backup, maintenanceWindow } = spec
   const keyOf = (wanted: typeof encryption) => (wanted?.enabled ? wanted : { enabled: false })
@@ -34,13 +37,18 @@ export const check = ({ spec }: Proposed<Cluster>, before?: Proposed<Cluster>): 
       backup?.schedule,
       'must be five cron fields that come due, such as "0 2 * * *"',
     ),
-    ...Values.duration("spec.backup.retention", backup?.retention, "1h"),
+    ...checkRetention({ spec }),
     ...Values.duration("spec.maintenanceWindow.duration", maintenanceWindow?.duration, "30m", "24h"),
   ]
 }
 
-export const checkOutsiders = ({ spec }: Proposed<Cluster>, around: Values.Surroundings): ReadonlyArray<Fault> => [
-  ...Values.customers("spec.encryption.keyId", "key", spec.encryption?.keyId, around),
+/** A key is checked only on create: it can't be changed, even if its account becomes one of ours later. */
+export const checkOutsiders = (
+  { spec }: Proposed<Cluster>,
+  around: Values.Surroundings,
+  before?: Proposed<Cluster>,
+): ReadonlyArray<Fault> => [
+  ...Values.customers("spec.encryption.keyId", "key", before ? undefined : spec.encryption?.keyId, around),
   ...(spec.access?.privateLink?.allowedAccounts ?? []).flatMap((id, i) =>
     Values.accountId(`spec.access.privateLink.allowedAccounts[${i}]`, id, around.cloud),
   ),

@@ -107,14 +107,23 @@ export const checkReadable = (
       shown,
       "is a bucket of this control plane that is not yours",
     ),
+    // Otherwise it could only run as one of our identities.
+    ...unless(
+      keepers.length > 0 || source.role !== undefined || source.credentialsSecretRef !== undefined,
+      "spec.source.credentialsSecretRef",
+      undefined,
+      "is required, or else role, unless the bucket is your own Network's",
+    ),
     ...Values.customers("spec.source.role", "role", source.role, around),
   ]
 }
 
-export const backupWarnings = (backup: Proposed<Backup>): ReadonlyArray<string> =>
-  backup.spec.retention && backup.spec.deletionPolicy === "Retain"
-    ? ["spec.retention: with deletionPolicy Retain, the files stay when the object expires"]
-    : []
+export const backupWarnings = (backup: Proposed<Backup>): ReadonlyArray<string> => {
+  const { retention, deletionPolicy } = backup.spec
+  if (deletionPolicy === "Delete")
+    return isMigrated(backup) ? ["spec.deletionPolicy: a migrated Backup's files are never deleted"] : []
+  return retention ? ["spec.retention: with deletionPolicy Retain, the files stay when the object expires"] : []
+}
 
 export const importWarnings = ({ spec }: Proposed<Import>): ReadonlyArray<string> =>
   spec.mode === "Physical"

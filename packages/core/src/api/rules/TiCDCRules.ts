@@ -51,6 +51,13 @@ const checkChangefeed = (field: string, { sink, filter }: Changefeed, source: st
     "is only for a uri",
   ),
   ...(sink.uri ? Location.check(`${field}.sink.uri`, sink.uri, sinks) : []),
+  // Otherwise it could only write as one of our identities.
+  ...unless(
+    !/^(s3|gs|gcs):/i.test(sink.uri ?? "") || sink.credentialsSecretRef !== undefined,
+    `${field}.sink.credentialsSecretRef`,
+    undefined,
+    "is required for object storage",
+  ),
   ...tableFilter(`${field}.filter`, filter),
 ]
 

@@ -1,9 +1,9 @@
 import { readFile, stat } from "node:fs/promises"
 import { type Duration, Effect, Either, Layer } from "effect"
-import * as Yaml from "yaml"
 import { messageOf } from "../../kube/Errors.js"
 import { ClusterConfig } from "../../ports/ClusterConfig.js"
 import type { ConfigDocument } from "../../ports/ConfigDocument.js"
+import { parseYaml, textOf } from "../ConfigText.js"
 import { SetupError } from "../SetupError.js"
 import * as Latest from "./Latest.js"
 
@@ -20,19 +20,14 @@ const read = (path: string): Effect.Effect<string, string> =>
       const found = await stat(path)
       if (!found.isFile()) throw new Error("it is not a regular file")
       if (found.size > Latest.maxDocumentBytes) throw new Error(`it is larger than ${Latest.maxDocumentBytes} bytes`)
-      const bytes = await readFile(path)
-      // Windows tools write UTF-16 with a byte order mark. The decoder drops the mark of either encoding.
-      return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes)
+      return textOf(await readFile(path))
     },
     catch: messageOf,
   })
 
+// Without `stringKeys`, the version 8.10 would be read as the number 8.1.
 const parse = (text: string): Either.Either<ConfigDocument, string> =>
-  Either.try({
-    // Without `stringKeys`, the version 8.10 would be read as the number 8.1.
-    try: (): unknown => Yaml.parse(text, { merge: true, stringKeys: true, logLevel: "error" }) ?? {},
-    catch: (error) => messageOf(error).replace(/:?\n.*/s, ""),
-  }).pipe(Either.flatMap(Latest.decode))
+  Either.flatMap(parseYaml(text, { stringKeys: true }), Latest.decode)
 
 /** Config from a file, which must be good at start. After that, a bad or missing file keeps the last good one. */
 export const layer = (options: ClusterConfigFileOptions): Layer.Layer<ClusterConfig, SetupError> => {
@@ -51,8 +46,8 @@ export const layer = (options: ClusterConfigFileOptions): Layer.Layer<ClusterCon
       adopted = seen
     })
     // A watch would miss the swap of symbolic links by which Kubernetes updates a mounted ConfigMap.
-    yield* Latest.poll(source, interval, refresh)
-    return latest
+    const look = yield* Latest.poll(source, interval, refresh)
+    return { ...latest, refresh: Effect.zipRight(look, Effect.delay(look, "100 millis")) }
   })
   return Layer.scoped(
     ClusterConfig,

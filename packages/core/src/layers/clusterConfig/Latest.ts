@@ -1,9 +1,10 @@
-import { type Duration, Effect, Either, ParseResult, Schema, type Scope } from "effect"
+import { type Duration, Effect, Either, Schema, type Scope } from "effect"
 import { equals } from "../../kube/Json.js"
 import { CurrentReader, Topics } from "../../kube/Reader.js"
 import type { ClusterConfigPort } from "../../ports/ClusterConfig.js"
 import { ConfigDocument, resolve } from "../../ports/ConfigDocument.js"
 import { Waiting } from "../../runtime/Outcome.js"
+import { problemsOf } from "../ConfigText.js"
 
 export const maxDocumentBytes: number = 4 * 2 ** 20
 
@@ -11,12 +12,7 @@ const decodeDocument = Schema.decodeUnknownEither(ConfigDocument, { errors: "all
 
 /** The document, or what is wrong with which keys. */
 export const decode = (value: unknown): Either.Either<ConfigDocument, string> =>
-  Either.mapLeft(decodeDocument(value), (error) =>
-    ParseResult.ArrayFormatter.formatErrorSync(error)
-      .slice(0, 10)
-      .map(({ path, message }) => `${path.join(".") || "the document"}: ${message}`)
-      .join("; "),
-  )
+  Either.mapLeft(decodeDocument(value), (error) => problemsOf(ConfigDocument.ast, error))
 
 /** The last good document. Reading it is tracked, like a read from a cache. */
 export interface Latest extends ClusterConfigPort {
@@ -48,14 +44,18 @@ export const make = (initial?: ConfigDocument): Latest => {
   }
 }
 
-/** Runs `refresh` now, and then at intervals until the scope closes. A lasting problem is logged once. */
+/**
+ * Runs `refresh` now, and then at intervals until the scope closes, and gives the way to run it in between.
+ * A lasting problem is logged once.
+ */
 export const poll = (
   source: string,
   interval: Duration.DurationInput,
   refresh: Effect.Effect<void, string>,
-): Effect.Effect<void, never, Scope.Scope> =>
+): Effect.Effect<Effect.Effect<void>, never, Scope.Scope> =>
   Effect.gen(function* () {
     let known: string | undefined
+    const turn = yield* Effect.makeSemaphore(1)
     const attempt = Effect.gen(function* () {
       const problem = yield* Effect.match(refresh, { onFailure: (why) => why, onSuccess: () => undefined })
       if (problem === known) return
@@ -63,7 +63,8 @@ export const poll = (
       yield* problem
         ? Effect.logWarning(`Cannot use ${source}, so clusters keep their config: ${problem}`)
         : Effect.logInfo(`Can use ${source} again`)
-    })
+    }).pipe(turn.withPermits(1))
     yield* attempt
     yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.delay(attempt, interval))))
+    return attempt
   })

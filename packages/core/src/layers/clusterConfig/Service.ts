@@ -48,7 +48,6 @@ export const layer = (options: ClusterConfigServiceOptions): Layer.Layer<Cluster
         // Only now, or a 304 would vouch for a document that was refused.
         etag = reply.headers.get("etag")
       })
-      yield* Latest.poll(`the config service at ${url}`, interval, refresh)
-      return latest
+      return { ...latest, refresh: yield* Latest.poll(`the config service at ${url}`, interval, refresh) }
     }),
   )

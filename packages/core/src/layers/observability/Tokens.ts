@@ -31,6 +31,7 @@ const Grant = Schema.Struct({
 
 /** The share of a token's life after which the next is fetched. */
 const refreshShare = 0.8
+const retryMillis = 30_000
 
 const request = ({ tokenUrl, clientId, clientSecret, audience, timeout }: Client) =>
   Effect.gen(function* () {
@@ -59,7 +60,13 @@ export const make = (client: Client): Effect.Effect<Tokens> =>
         const now = yield* Clock.currentTimeMillis
         if (held && now < held.refreshAt) return held.token
         const stillValid = held && now < held.expiresAt ? held : undefined
-        held = yield* Effect.catchAll(request(client), (error) => (stillValid ? Effect.succeed(stillValid) : error))
+        // Callers queue behind a request, so after one has failed they must not each make another.
+        const postponed = (old: NonNullable<typeof held>) =>
+          Effect.map(Clock.currentTimeMillis, (later) => ({
+            ...old,
+            refreshAt: Math.min(later + retryMillis, old.expiresAt),
+          }))
+        held = yield* Effect.catchAll(request(client), (error) => (stillValid ? postponed(stillValid) : error))
         return held.token
       }).pipe(lock.withPermits(1))
     return { current: obtain(), replace: obtain }
