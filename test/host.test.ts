@@ -56,7 +56,7 @@ test.each([
         `${readFileSync(config, "utf8")}observability: {url: "http://127.0.0.1:1", tokenUrl: "http://127.0.0.1:1", audience: a}`,
       ),
     ],
-    /empty/,
+    /has no client id and no client secret/,
     /O11Y_AUTH0_CLIENT_ID/,
   ],
   [

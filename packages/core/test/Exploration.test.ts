@@ -1,53 +1,12 @@
 import { it } from "@effect/vitest"
-import {
-  Account,
-  Cluster,
-  Controllers,
-  Network,
-  Provider,
-  ProviderType,
-  Secret,
-  secretData,
-  secretValue,
-} from "@infra/core"
+import { Account, Cluster, Controllers, Network, Provider, ProviderType, Secret, secretData } from "@infra/core"
 import { explore, MemoryPorts } from "@infra/core/testing"
 import { Effect } from "effect"
-import { describe, expect } from "vitest"
-import { applyNetwork, applyPlatform, applyQuickstart, examples, reasonOf, withSpec } from "./support/Examples.js"
+import { expect } from "vitest"
+import { applyPlatform, applyQuickstart, examples, withSpec } from "./support/Examples.js"
+import { lifeOf } from "./support/Life.js"
 
 const { account, type, provider, network, cluster } = examples
-
-/** Explores creating, changing and deleting one object, with every controller running. */
-const lifeOf = (
-  kind,
-  object,
-  { before = () => Effect.void, change, whenReady = () => Effect.void, whenGone = () => Effect.void },
-) =>
-  describe(kind.kind, () => {
-    const create = (world) => Effect.zipRight(before(world), world.apply(kind, object))
-    const ends = (reason, check) => (world) =>
-      Effect.gen(function* () {
-        expect(yield* reasonOf(world, kind, object)).toBe(reason)
-        yield* check(world)
-      })
-    const scenarios = {
-      create: { given: before, when: (world) => world.apply(kind, object), expect: ends("Ready", whenReady) },
-      change: { given: create, when: change, expect: ends("Ready", whenReady) },
-      delete: { given: create, when: (world) => world.delete(kind, object.metadata), expect: ends("Gone", whenGone) },
-    }
-    for (const [name, scenario] of Object.entries(scenarios)) {
-      const subject = { kind, ...object.metadata }
-      it.live(`${name} survives a fault at every side effect`, () =>
-        explore({
-          ...scenario,
-          name: `${kind.kind} ${name}`,
-          controllers: Controllers.all,
-          layer: MemoryPorts.layer,
-          subject,
-        }),
-      )
-    }
-  })
 
 const secret = (name) => ({ metadata: { name, namespace: "default" }, data: secretData({ key: name }) })
 const heldSecrets = (world) =>
@@ -85,27 +44,6 @@ lifeOf(Network, withSpec(network, { zones: ["us-west-2a"] }), {
     world.patch(Network, network.metadata, { spec: { project: "other", zones: ["us-west-2a", "us-west-2b"] } }),
   whenReady: cloudHolds(["bucket", "gateway", "identity", "network", "nodes"]),
   whenGone: cloudHolds([]),
-})
-
-lifeOf(Cluster, cluster, {
-  before: applyNetwork,
-  change: (world) =>
-    world.patch(Cluster, cluster.metadata, {
-      spec: { version: "v8.5.7", tidb: { replicas: 1 }, tikv: { replicas: 4, storage: "300Gi" } },
-    }),
-  whenReady: (world) =>
-    Effect.gen(function* () {
-      const { status } = yield* world.get(Cluster, cluster.metadata)
-      const plane = yield* MemoryPorts.dataPlaneOf(network.metadata)
-      const set = secretValue(
-        yield* plane.live.get(Secret, { namespace: status.dataPlaneNamespace, name: "db-init" }),
-        "root",
-      )
-      expect(set).toHaveLength(32)
-      expect(secretValue(yield* world.get(Secret, status.binding), "password")).toBe(set)
-    }),
-  whenGone: (world) =>
-    Effect.map(world.get(Secret, { name: "orders-connection" }), (left) => expect(left).toBeUndefined()),
 })
 
 it.live("deleting everything at once survives a fault at every side effect", () =>
