@@ -89,11 +89,6 @@ export class WorkQueue {
     if (entry?.state === "blocked") this.release(entry, false)
   }
 
-  /** Whether the key is waiting for its turn or its time. */
-  has(key: string): boolean {
-    return this.entries.has(key)
-  }
-
   /** When the next delayed key is due. */
   nextDue(): number | undefined {
     return this.firstDelayed()?.due
