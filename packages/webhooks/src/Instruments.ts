@@ -1,4 +1,5 @@
 import { Metrics } from "@infra/core"
+import { decadeBuckets } from "@infra/core/internal"
 import { Effect, Option } from "effect"
 import { Counter, Gauge, Histogram, Registry } from "prom-client"
 
@@ -8,9 +9,6 @@ export interface Instruments {
   readonly panic: () => void
   readonly certificateRead: (succeeded: boolean) => void
 }
-
-// Two of these are not round because Go gets them by repeated multiplication, and `le` labels must match.
-const buckets = [1e-8, 1e-7, 1e-6, 9.999999999999999e-6, 9.999999999999999e-5, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
 
 /** controller-runtime's webhook metrics, in the registry of `Metrics` if that is provided. */
 export const make = (paths: ReadonlyArray<string>): Effect.Effect<Instruments> =>
@@ -32,7 +30,8 @@ export const make = (paths: ReadonlyArray<string>): Effect.Effect<Instruments> =
     )
     const latency = shared(
       "controller_runtime_webhook_latency_seconds",
-      (options) => new Histogram({ ...options, help: "The length of an admission request.", labelNames, buckets }),
+      (options) =>
+        new Histogram({ ...options, help: "The length of an admission request.", labelNames, buckets: decadeBuckets }),
     )
     for (const webhook of paths) for (const code of ["200", "500"]) requests.inc({ webhook, code }, 0)
     return {

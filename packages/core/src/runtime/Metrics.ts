@@ -68,7 +68,9 @@ const reconcileBuckets = [
   2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
 ]
 // Two of these are not round because Go gets them by repeated multiplication, and `le` labels must match.
-const queueBuckets = [1e-8, 1e-7, 1e-6, 9.999999999999999e-6, 9.999999999999999e-5, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
+export const decadeBuckets: Array<number> = [
+  1e-8, 1e-7, 1e-6, 9.999999999999999e-6, 9.999999999999999e-5, 0.001, 0.01, 0.1, 1, 10, 100, 1000,
+]
 
 const clientMetrics = ({ counter, histogram, gauge }: Instruments): Telemetry["Type"] => {
   const requests = counter("rest_client_requests_total", "Requests to API servers.", ["code", "method", "host"])
@@ -167,8 +169,8 @@ const loopMetrics = (instruments: Instruments): Monitor["Type"]["loop"] => {
   )
   const adds = counter("workqueue_adds_total", "Keys that became ready to run.", queue)
   const retries = counter("workqueue_retries_total", "Keys that were added with a delay.", queue)
-  const waited = histogram("workqueue_queue_duration_seconds", "How long a ready key waited.", queue, queueBuckets)
-  const worked = histogram("workqueue_work_duration_seconds", "How long a key ran.", queue, queueBuckets)
+  const waited = histogram("workqueue_queue_duration_seconds", "How long a ready key waited.", queue, decadeBuckets)
+  const worked = histogram("workqueue_work_duration_seconds", "How long a key ran.", queue, decadeBuckets)
   const loops = new Set<LoopState>()
   loopGauges(instruments, loops)
 
