@@ -3,8 +3,9 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { build } from "tsup"
 import { expect, test } from "vitest"
+import { suspendHost } from "./support/Hosts.js"
 import * as Quickstart from "./support/Quickstart.js"
-import { kubectl, pathTo, sandbox, start } from "./support/Sandbox.js"
+import { kubectl, pathTo, start } from "./support/Sandbox.js"
 
 test("another service runs our controllers with a replaced Cloud layer, and without webhooks", async ({
   onTestFinished,
@@ -13,17 +14,12 @@ test("another service runs our controllers with a replaced Cloud layer, and with
   const entry = [pathTo("examples/own-layer/src/main.ts")]
   await build({ entry, outDir, format: "esm", external: [/^@infra/, "effect"], config: false, silent: true })
   const registry = mkdtempSync(join(tmpdir(), "infra-registry-"))
-  const webhooks = await kubectl.list("mutatingwebhookconfigurations,validatingwebhookconfigurations")
-  await sandbox.host.stop()
-  await kubectl.remove(...webhooks)
+  const resumeHost = await suspendHost()
   const service = start(process.execPath, [join(outDir, "main.js")], { env: { REGISTRY_DIR: registry } })
   onTestFinished(async () => {
     service.child.kill("SIGKILL")
     rmSync(registry, { recursive: true })
-    await sandbox.host.start()
-    await kubectl.apply(
-      ...webhooks.map((configuration) => ({ ...configuration, metadata: { name: configuration.metadata.name } })),
-    )
+    await resumeHost()
   })
 
   writeFileSync(join(registry, "10.99.0.0_16"), "another team")

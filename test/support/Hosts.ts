@@ -49,6 +49,17 @@ const admit = (port, object) =>
       .end(JSON.stringify({ ...review, request: { uid: "u", operation: "CREATE", object } }))
   })
 
+/** Stops the sandbox's host and unregisters its webhooks. Returns the function that brings both back. */
+export const suspendHost = async () => {
+  const webhooks = await kubectl.list("mutatingwebhookconfigurations,validatingwebhookconfigurations")
+  await sandbox.host.stop()
+  await kubectl.remove(...webhooks)
+  return async () => {
+    await sandbox.host.start()
+    await kubectl.apply(...webhooks.map((found) => ({ ...found, metadata: { name: found.metadata.name } })))
+  }
+}
+
 /**
  * Takes the sandbox's own host out of service, so that a test can run several with its config and ServiceAccount.
  * `restore` ends those, and puts everything back.
@@ -64,9 +75,7 @@ export const replaceHost = async (leaderElection, settings = {}) => {
   )
   const args = ["--leader-elect", "--config", join(dir, "config.yaml"), "--kubeconfig", join(run, kubeconfig)]
 
-  const webhooks = await kubectl.list("mutatingwebhookconfigurations,validatingwebhookconfigurations")
-  await sandbox.host.stop()
-  await kubectl.remove(...webhooks)
+  const resumeHost = await suspendHost()
   const started = []
   return {
     start: (flags = [], env = {}) => startHost([...args, ...flags], env, started),
@@ -74,8 +83,7 @@ export const replaceHost = async (leaderElection, settings = {}) => {
       for (const { child } of started) child.kill("SIGKILL")
       await Promise.all(started.map(({ ended }) => ended))
       rmSync(dir, { recursive: true })
-      await sandbox.host.start()
-      await kubectl.apply(...webhooks.map((found) => ({ ...found, metadata: { name: found.metadata.name } })))
+      await resumeHost()
       await kubectl("delete", "leases,events", "--all", "--namespace=infra-provider")
     },
   }
