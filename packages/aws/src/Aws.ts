@@ -1,6 +1,7 @@
 import { type CloudAccess, type CloudDriver, Json } from "@infra/core"
 import { Cache, Effect, Equal, Exit, Hash, Redacted } from "effect"
 import { blueprintsOf } from "./Blueprints.js"
+import { dialect } from "./Dialect.js"
 import type { Options } from "./Session.js"
 import * as Session from "./Session.js"
 
@@ -36,10 +37,6 @@ export const driver = (options: Options = {}): Effect.Effect<CloudDriver> =>
       name: "aws",
       // One caller's deadline must not interrupt the look-up that others are waiting for.
       open: (access) => Effect.disconnect(Effect.uninterruptible(accounts.get(new AccessKey(access)))),
-      privateLoadBalancer: {
-        "service.beta.kubernetes.io/aws-load-balancer-type": "nlb",
-        "service.beta.kubernetes.io/aws-load-balancer-internal": "true",
-        "service.beta.kubernetes.io/aws-load-balancer-cross-zone-load-balancing-enabled": "true",
-      },
+      dialect,
     }
   })

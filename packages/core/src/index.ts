@@ -14,7 +14,16 @@ export { TiCDC } from "./api/TiCDC.js"
 export * as Controllers from "./controllers/index.js"
 export * from "./kube/index.js"
 export * as Layers from "./layers/index.js"
-export { Cloud, type CloudAccess, type CloudAccount, type CloudDriver } from "./ports/Cloud.js"
+export { Cloud, type CloudAccess, type CloudDriver } from "./ports/Cloud.js"
+export type {
+  CloudAccount,
+  CloudDialect,
+  Folder,
+  IdentityKeys,
+  LoadBalancer,
+  PrivateLinkConnection,
+  PrivateLinkConsumers,
+} from "./ports/CloudAccount.js"
 export {
   type Blueprint,
   type Claim,

@@ -1,7 +1,8 @@
 import { Context, type Duration, Effect, Layer, type Redacted, type Scope } from "effect"
 import type { StringMap } from "../kube/Meta.js"
 import { Stalled } from "../runtime/Outcome.js"
-import type { Blueprint, CloudError } from "./CloudResource.js"
+import type { CloudAccount, CloudDialect } from "./CloudAccount.js"
+import type { CloudError } from "./CloudResource.js"
 import type { Provision as Protocol, ProvisionError } from "./Provision.js"
 import * as Provision from "./Provision.js"
 
@@ -14,24 +15,13 @@ export interface CloudAccess {
   readonly assumeRole?: { readonly role: string; readonly externalId?: string | undefined } | undefined
 }
 
-/** What can be built in one account. */
-export interface CloudAccount {
-  /** A private network that a data plane can be put in. */
-  readonly network: (spec: { readonly region: string; readonly cidr: string }) => Blueprint<{ readonly id: string }>
-  /** A private, encrypted bucket, and an identity that can use nothing else. */
-  readonly backupStore: (spec: {
-    readonly region: string
-  }) => Blueprint<{ readonly bucket: string; readonly identity: string }>
-}
-
 /** One cloud. */
 export interface CloudDriver {
   /** As in `Account.spec.cloud`. */
   readonly name: string
   /** Fails unless the credentials work and belong to that very account. It is called often, so it should cache. */
   readonly open: (access: CloudAccess) => Effect.Effect<CloudAccount, CloudError>
-  /** The annotations that give a LoadBalancer Service an address within the network only. */
-  readonly privateLoadBalancer: StringMap
+  readonly dialect: CloudDialect
 }
 
 interface CloudPort extends Protocol {

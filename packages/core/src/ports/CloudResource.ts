@@ -8,7 +8,7 @@ export class CloudError extends Data.TaggedError("CloudError")<{
    * - `Throttled`: too many requests.
    * - `Unsettled`: something that was just made or removed does not show everywhere yet.
    * - `InUse`: something else still depends on the resource.
-   * - `NotEmpty`: it holds data.
+   * - `NotEmpty`: it holds data, or data depends on it.
    * - `Denied`, `Quota`, `Invalid`: somebody has to act.
    */
   readonly kind: "Unavailable" | "Throttled" | "Unsettled" | "InUse" | "NotEmpty" | "Denied" | "Quota" | "Invalid"
@@ -37,6 +37,8 @@ export interface Found {
   readonly id: string
   /** Its owner tag as the cloud gave it. The protocol compares it, because not every filter can be trusted. */
   readonly tag: string | undefined
+  /** Whether it only awaits the end of a grace period. That counts as deleted, and `updates` can call it off. */
+  readonly leaving?: boolean | undefined
   /** What is needed to make it as wanted. It is asked only of a resource that is ours. */
   readonly updates: (idOf: IdOf) => CloudCall<ReadonlyArray<Update>>
   /** Starts its deletion. It succeeds when the resource is gone already. */

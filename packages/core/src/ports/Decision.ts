@@ -55,9 +55,9 @@ export const toEnsure = (evidence: Evidence): ToEnsure => {
 }
 
 export const toRemove = (evidence: Evidence): ToRemove => {
-  const ours = oursOf(evidence)
+  const ours = oursOf(evidence).filter(({ leaving }) => !leaving)
   if (ours.length > 0) return { _tag: "Delete", ours }
   // What we made and somebody untagged is neither ours to delete nor gone.
-  const untagged = evidence.found.find(({ id }) => id === evidence.record?.id)
+  const untagged = evidence.found.find(({ id, leaving }) => id === evidence.record?.id && !leaving)
   return doubtOf(evidence) ?? (untagged ? { _tag: "Foreign", id: untagged.id } : { _tag: "Gone" })
 }

@@ -8,6 +8,7 @@ import { Service } from "../kubernetes/Workloads.js"
 import * as Slots from "../system/Slots.js"
 import * as Sockets from "../system/Sockets.js"
 import * as Endpoints from "./Endpoints.js"
+import type { Site } from "./Volumes.js"
 
 const finalizer = "service.kubernetes.io/load-balancer-cleanup"
 
@@ -39,9 +40,8 @@ const open = (service: Service, ports: ReadonlyArray<number>) =>
   })
 
 /** Gives each LoadBalancer Service a loopback address, and forwards its ports to what its selector picks. */
-export const controller: Effect.Effect<Controller.Controller<Kube>, never, Scope.Scope> = Effect.map(
-  Slots.make<Balancer>(),
-  (balancers) =>
+export const controller = (_site: Site): Effect.Effect<Controller.Controller<Kube>, never, Scope.Scope> =>
+  Effect.map(Slots.make<Balancer>(), (balancers) =>
     Controller.plain(Service, {
       name: "load-balancer",
       reconcile: Effect.fnUntraced(function* (found, run) {
@@ -63,4 +63,4 @@ export const controller: Effect.Effect<Controller.Controller<Kube>, never, Scope
         }
       }),
     }),
-)
+  )

@@ -54,7 +54,7 @@ const start = (identity: ApiServer.Identity, site: Volumes.Site) =>
         Kubelet.controller,
         Volumes.provisioner(site),
         Volumes.reclaimer(site),
-        yield* LoadBalancers.controller,
+        yield* LoadBalancers.controller(site),
         Operator.controller,
         yield* Databases.controller(identity.name, path.join(identity.directory, "volumes")),
       ])

@@ -106,8 +106,8 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
 
     // Root has no password at first, so nothing leads to it from outside until it has one.
     if (observed.tidb.status?.tidb?.passwordInitialized) {
-      const { privateLoadBalancer } = yield* (yield* Cloud).driver(site.type.spec.cloud)
-      const endpoint = yield* ensurePrivateEndpoint(owner, plane, privateLoadBalancer)
+      const { dialect } = yield* (yield* Cloud).driver(site.type.spec.cloud)
+      const endpoint = yield* ensurePrivateEndpoint(owner, plane, dialect.loadBalancer("private"))
       const name = yield* publishConnection(cluster, owner, { ...credentials, ...endpoint })
       yield* run.report({ endpoints: { private: endpoint }, binding: { name } })
     }

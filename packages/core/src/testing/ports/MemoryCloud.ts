@@ -1,5 +1,6 @@
 import { Clock, Effect, Redacted } from "effect"
-import type { CloudAccount, CloudDriver } from "../../ports/Cloud.js"
+import type { CloudDriver } from "../../ports/Cloud.js"
+import type { CloudAccount } from "../../ports/CloudAccount.js"
 import { CloudError, type CloudResource, type Found, type IdOf } from "../../ports/CloudResource.js"
 import { sideEffect } from "../Process.js"
 import type { Simulation } from "../Simulation.js"

@@ -1,0 +1,24 @@
+import type { CloudDialect } from "@infra/core"
+
+const annotation = "service.beta.kubernetes.io/aws-load-balancer"
+
+/** For the controllers that Gardener runs for a Shoot: cloud-provider-aws and the EBS CSI driver. */
+export const dialect: CloudDialect = {
+  loadBalancer: (reach) => ({
+    // Without a type, the controller makes a classic load balancer, which no endpoint service takes.
+    [`${annotation}-type`]: "nlb",
+    [`${annotation}-cross-zone-load-balancing-enabled`]: "true",
+    ...(reach === "private" ? { [`${annotation}-internal`]: "true" } : {}),
+  }),
+  loadBalancerNames: (region) => [`*.elb.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`],
+  encryptedVolumes: (key) => ({ encrypted: "true", kmsKeyId: key }),
+  federation: ({ region, identity, tokenFile }) => ({
+    audience: "sts.amazonaws.com",
+    variables: {
+      AWS_ROLE_ARN: identity,
+      AWS_WEB_IDENTITY_TOKEN_FILE: tokenFile,
+      AWS_REGION: region,
+      AWS_STS_REGIONAL_ENDPOINTS: "regional",
+    },
+  }),
+}

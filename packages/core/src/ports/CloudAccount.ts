@@ -1,0 +1,122 @@
+import type { Redacted } from "effect"
+import type { StringMap } from "../kube/Meta.js"
+import type { Blueprint, CloudCall } from "./CloudResource.js"
+
+interface InRegion {
+  readonly region: string
+}
+
+interface HasId {
+  readonly id: string
+}
+
+/** The part of a Network's bucket that belongs to one Cluster. */
+export interface Folder {
+  readonly bucket: string
+  /** With no slash at either end. */
+  readonly prefix: string
+}
+
+/** What a data plane's cloud controller made for a LoadBalancer Service. */
+export interface LoadBalancer {
+  readonly id: string
+  readonly hostname: string
+  /** Whether it can be reached from outside its network. */
+  readonly public: boolean
+  /** The ports that it listens on. */
+  readonly ports: ReadonlyArray<number>
+}
+
+/** One consumer's endpoint. Those that were deleted, or have failed or expired, are not listed. */
+export interface PrivateLinkConnection {
+  readonly id: string
+  readonly account: string
+  readonly state: "Pending" | "Accepted" | "Rejected"
+}
+
+/** The consumers' side of an endpoint service that exists. */
+export interface PrivateLinkConsumers {
+  readonly describe: CloudCall<{
+    /** What a consumer creates an endpoint for. */
+    readonly serviceName: string
+    /** Where it is offered, by ids that mean the same in every account. */
+    readonly zones: ReadonlyArray<string>
+    readonly connections: ReadonlyArray<PrivateLinkConnection>
+  }>
+  readonly accept: (connectionId: string) => CloudCall<void>
+  readonly reject: (connectionId: string) => CloudCall<void>
+}
+
+/** The keys of an identity that signs in with one. The cloud shows a key's secret only when it is made. */
+export interface IdentityKeys {
+  readonly list: CloudCall<ReadonlyArray<string>>
+  /** Gives the entries of a Secret in the form that TiDB Operator reads. */
+  readonly create: CloudCall<{ readonly id: string; readonly secret: Redacted.Redacted<StringMap> }>
+  /** It succeeds when the key is gone already. */
+  readonly revoke: (id: string) => CloudCall<void>
+}
+
+/**
+ * What can be built in one account. A blueprint is also used to remove what it built, when its inputs may be unknown:
+ * so `observe` and `delete` may rely on the claim and the recorded id, and only on `region`, `zone`, `name`, `issuer`
+ * and `key`.
+ */
+export interface CloudAccount {
+  /** Who the credentials are, in the form that `volumeKey` takes as its `user`. */
+  readonly principal: string
+  /** A private network that a data plane can be put in. */
+  readonly network: (spec: InRegion & { readonly cidr: string }) => Blueprint<HasId>
+  /** A private, encrypted bucket, and an identity that can use nothing else. */
+  readonly backupStore: (spec: InRegion) => Blueprint<{ readonly bucket: string; readonly identity: string }>
+  /** A DNS zone that resolves within one network. `name` is its domain, without a final dot. */
+  readonly privateZone: (spec: InRegion & { readonly networkId: string; readonly name: string }) => Blueprint<HasId>
+  /** A full `name` in the zone with the id `zone`, which leads to the host name `target`. */
+  readonly dnsRecord: (spec: {
+    readonly zone: string
+    readonly name: string
+    readonly target: string
+  }) => Blueprint<HasId>
+  /** Makes the cloud believe the service-account tokens of the data plane with this issuer URL. */
+  readonly identityProvider: (spec: { readonly issuer: string }) => Blueprint<HasId>
+  /** An identity that reaches one folder, and that only these subjects of that issuer can take on. */
+  readonly federatedIdentity: (
+    spec: Folder & { readonly issuer: string; readonly subjects: ReadonlyArray<string> },
+  ) => Blueprint<HasId>
+  /** The same for a data plane without an issuer: it signs in with a key. Removing it revokes its keys. */
+  readonly keyedIdentity: (spec: Folder) => Blueprint<HasId>
+  readonly keysOf: (keyedIdentity: string) => IdentityKeys
+  /**
+   * A key that `user` may make encrypted volumes with: the customer's `key`, or else a new one. The id is the key's.
+   * One of ours is not deleted while a volume or a snapshot needs it.
+   */
+  readonly volumeKey: (
+    spec: InRegion & { readonly user: string; readonly key?: string | undefined },
+  ) => Blueprint<HasId>
+  /** Those of these volumes that do not exist. */
+  readonly missingVolumes: (
+    spec: InRegion & { readonly ids: ReadonlyArray<string> },
+  ) => CloudCall<ReadonlyArray<string>>
+  readonly findLoadBalancer: (
+    spec: InRegion & { readonly service: { readonly namespace: string; readonly name: string; readonly uid: string } },
+  ) => CloudCall<LoadBalancer | undefined>
+  /** An endpoint service before a load balancer. Only these accounts may ask to connect, and each must be accepted. */
+  readonly privateLink: (
+    spec: InRegion & { readonly loadBalancer: string; readonly allowedAccounts: ReadonlyArray<string> },
+  ) => Blueprint<HasId>
+  readonly consumersOf: (privateLink: InRegion & HasId) => PrivateLinkConsumers
+}
+
+/** What Kubernetes objects must say to get things done in one cloud. */
+export interface CloudDialect {
+  /** The annotations of a LoadBalancer Service. */
+  readonly loadBalancer: (reach: "private" | "public") => StringMap
+  /** Wildcards that match the host names of a region's load balancers. */
+  readonly loadBalancerNames: (region: string) => ReadonlyArray<string>
+  /** The parameters of a StorageClass whose volumes are encrypted with this key. */
+  readonly encryptedVolumes: (key: string) => StringMap
+  /** The audience of a pod's token, and the variables that make the cloud's SDKs exchange it for this identity. */
+  readonly federation: (spec: InRegion & { readonly identity: string; readonly tokenFile: string }) => {
+    readonly audience: string
+    readonly variables: StringMap
+  }
+}
