@@ -24,7 +24,8 @@ const strictLayer = (vpcs: number) => {
   const moto: Moto = {
     send: () => Effect.succeed({ status: 200, headers: {}, body }),
     as: (caller) => ({ ...caller, endpoint: "http://127.0.0.1:1" }),
-    accountOf: () => Effect.succeed("123456789012"),
+    enter: () => Effect.dieMessage("There is only one account"),
+    principalOf: () => Effect.succeed({ account: "123456789012", arn: "arn:aws:iam::123456789012:user/KEY" }),
   }
   const rules = makeRules()
   const send = (call: Call.Call) => Effect.map(Rule.answer(rules, call, moto), (reply) => reply.body.toString())
@@ -42,6 +43,17 @@ it.each([
   ["DELETE", "/b/some/key", "DeleteObject", true],
 ])("reads S3's %s %s as %s", (method, url, action, mutating) => {
   const call = callOf("s3", method, url)
+  expect([call.action, Call.isMutating(call)]).toEqual([action, mutating])
+})
+
+it.each([
+  ["POST", "hostedzone", "CreateHostedZone", true],
+  ["POST", "hostedzone/Z1/rrset/", "ChangeResourceRecordSets", true],
+  ["GET", "hostedzone/Z1/rrset?name=a", "ListResourceRecordSets", false],
+  ["POST", "tags/hostedzone/Z1", "ChangeTagsForResource", true],
+  ["POST", "tags/hostedzone", "ListTagsForResources", false],
+])("reads Route 53's %s %s as %s", (method, path, action, mutating) => {
+  const call = callOf("route53", method, `/2013-04-01/${path}`)
   expect([call.action, Call.isMutating(call)]).toEqual([action, mutating])
 })
 

@@ -8,8 +8,8 @@ import { Directory } from "../system/Directory.js"
 import * as Http from "../system/Http.js"
 import { cloudVariables } from "../system/Processes.js"
 import * as Call from "./Call.js"
-import { Faults, refusalOf } from "./Faults.js"
-import * as Inventory from "./Inventory.js"
+import { Faults, refusals } from "./Faults.js"
+import * as Inventory from "./inventory/index.js"
 import * as Moto from "./Moto.js"
 import * as Rule from "./Rule.js"
 import { makeRules } from "./rules/index.js"
@@ -49,15 +49,18 @@ const makeBackend = (moto: Moto.Moto) =>
     const places = new Map<string, Inventory.Place>()
     // A rule looks and then acts, and the inventory reads in many steps: no write may come between.
     const exclusive = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    const visit = (caller: Pick<Call.Call, "accessKey" | "region">) =>
-      Effect.map(moto.accountOf(caller.accessKey), (account) => {
-        places.set(`${account}/${caller.region}`, { ...moto.as(caller), account })
+    const visit = ({ accessKey, region, service }: Pick<Call.Call, "accessKey" | "region" | "service">) =>
+      Effect.gen(function* () {
+        const { account } = yield* moto.principalOf(accessKey)
+        places.set(`${account}/${region}/${service}`, { ...(yield* moto.enter(account, region)), account, service })
       })
     const list = exclusive(Effect.suspend(() => Inventory.list([...places.values()])))
 
-    // moto loads a service on its first call, which takes seconds: have that done while the rest starts.
+    // moto loads a service on its first call, which takes seconds: for those that every Network needs, have that done
+    // while the rest starts.
     const user = { accessKey: cloudVariables.AWS_ACCESS_KEY_ID, region: cloudVariables.AWS_REGION }
-    yield* Effect.forkScoped(Effect.ignoreLogged(Effect.zipRight(visit(user), list)))
+    const visits = Effect.forEach(["ec2", "s3", "iam"], (service) => visit({ ...user, service }))
+    yield* Effect.forkScoped(Effect.ignoreLogged(Effect.zipRight(visits, list)))
 
     const answer = (call: Call.Call) =>
       Rule.answer(rules, call, moto).pipe(
@@ -76,8 +79,8 @@ export const start: Effect.Effect<Aws["Type"], SandboxError, Directory | Program
 
     const answer = (call: Call.Call, fault: Fault | undefined) => {
       const refuse = (refusal: Rule.Refusal) => Effect.succeed(Rule.replyOf(call.service, refusal))
-      if (fault === "throttle" || fault === "deny") return refuse(refusalOf(fault, call.service))
-      return Effect.catchTag(backend.answer(call), "Refusal", refuse)
+      const injected = fault && refusals[fault]?.(call)
+      return injected ? refuse(injected) : Effect.catchTag(backend.answer(call), "Refusal", refuse)
     }
 
     const endpoint = yield* Http.serve((request, response) =>

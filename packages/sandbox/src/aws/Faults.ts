@@ -1,5 +1,6 @@
 import type { Fault, Injection } from "../control/Protocol.js"
-import { Refusal } from "./Rule.js"
+import type { Call } from "./Call.js"
+import { Refusal, speaksJson } from "./Rule.js"
 
 /** The faults that wait for the host's calls. */
 export class Faults {
@@ -21,12 +22,47 @@ export class Faults {
   }
 }
 
-/** What a service says when it throttles or denies. */
-export const refusalOf = (fault: "throttle" | "deny", service: string): Refusal => {
-  if (fault === "deny") {
-    const code = service === "ec2" ? "UnauthorizedOperation" : "AccessDenied"
-    return new Refusal({ status: 403, code, message: "You are not authorized to perform this operation." })
-  }
-  const code = service === "ec2" ? "RequestLimitExceeded" : service === "s3" ? "SlowDown" : "Throttling"
-  return new Refusal({ status: code === "Throttling" ? 400 : 503, code, message: "Rate exceeded." })
+type Codes = Readonly<Record<string, string>>
+
+const throttlingCodes: Codes = {
+  ec2: "RequestLimitExceeded",
+  s3: "SlowDown",
+  kms: "ThrottlingException",
+  tagging: "ThrottledException",
+}
+
+/** By action, or else by service. */
+const quotaCodes: Codes = {
+  CreateVpc: "VpcLimitExceeded",
+  CreateInternetGateway: "InternetGatewayLimitExceeded",
+  CreateDhcpOptions: "DhcpOptionsLimitExceeded",
+  CreateVolume: "VolumeLimitExceeded",
+  CreateVpcEndpoint: "VpcEndpointLimitExceeded",
+  CreateBucket: "TooManyBuckets",
+  CreateHostedZone: "TooManyHostedZones",
+  CreateLoadBalancer: "TooManyLoadBalancers",
+  ec2: "ResourceLimitExceeded",
+  kms: "LimitExceededException",
+  route53: "LimitsExceeded",
+}
+
+/** What a service says for each of the faults that are refusals. */
+export const refusals: Partial<Record<Fault, (call: Call) => Refusal>> = {
+  deny: ({ service }) => {
+    const message = "You are not authorized to perform this operation."
+    if (speaksJson(service)) return new Refusal({ code: "AccessDeniedException", message })
+    return new Refusal({ status: 403, code: service === "ec2" ? "UnauthorizedOperation" : "AccessDenied", message })
+  },
+  throttle: ({ service }) =>
+    new Refusal({
+      status: service === "ec2" || service === "s3" ? 503 : 400,
+      code: throttlingCodes[service] ?? "Throttling",
+      message: "Rate exceeded.",
+    }),
+  quota: ({ service, action }) =>
+    new Refusal({
+      status: service === "iam" ? 409 : 400,
+      code: quotaCodes[action] ?? quotaCodes[service] ?? "LimitExceeded",
+      message: "The maximum number of these resources has been reached.",
+    }),
 }

@@ -5,7 +5,9 @@ import type { Directory } from "../system/Directory.js"
 import * as Http from "../system/Http.js"
 import * as Processes from "../system/Processes.js"
 import { loopback, reservePort } from "../system/Sockets.js"
+import * as Arn from "./Arn.js"
 import type { Request } from "./Call.js"
+import type { Principal } from "./Policy.js"
 import type * as Sdk from "./Sdk.js"
 import { textOf } from "./Xml.js"
 
@@ -14,7 +16,10 @@ export interface Moto {
   readonly send: (request: Request) => Effect.Effect<Http.Reply, SandboxError>
   /** For SDK calls in the account and region of a caller. */
   readonly as: (caller: Omit<Sdk.Target, "endpoint">) => Sdk.Target
-  readonly accountOf: (accessKey: string) => Effect.Effect<string, SandboxError>
+  /** For SDK calls in any account. */
+  readonly enter: (account: string, region: string) => Effect.Effect<Sdk.Target, SandboxError>
+  /** A key that moto did not issue is a user of the default account, named after the key. */
+  readonly principalOf: (accessKey: string) => Effect.Effect<Principal, SandboxError>
 }
 
 /** Headers that describe one hop's framing, and would be wrong for a body that was buffered or changed. */
@@ -22,9 +27,16 @@ const framing = ["connection", "content-length", "expect", "keep-alive", "transf
 const without = <A>(headers: Record<string, A>, names: ReadonlyArray<string>) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)))
 
-const clientOf = (endpoint: string): Moto => {
-  const accounts = new Map<string, string>()
+/** Remembers the answers, but not the failures. */
+const remembered = <A>(ask: (key: string) => Effect.Effect<A, SandboxError>) => {
+  const answers = new Map<string, A>()
+  return (key: string) =>
+    Effect.suspend(() => Effect.fromNullable(answers.get(key))).pipe(
+      Effect.orElse(() => Effect.tap(ask(key), (answer) => answers.set(key, answer))),
+    )
+}
 
+const clientOf = (endpoint: string): Moto => {
   const send: Moto["send"] = ({ method, url, headers, body }) =>
     Http.send(`${endpoint}/${url.replace(/^\//, "")}`, {
       method,
@@ -38,24 +50,32 @@ const clientOf = (endpoint: string): Moto => {
       })),
     )
 
-  const askAccount = (accessKey: string) =>
+  const askSts = (accessKey: string, form: Readonly<Record<string, string>>, field: string) =>
     Effect.gen(function* () {
       const headers = {
         authorization: `AWS4-HMAC-SHA256 Credential=${accessKey}/20200101/us-east-1/sts/aws4_request, Signature=0`,
         "content-type": "application/x-www-form-urlencoded",
       }
-      const body = Buffer.from("Action=GetCallerIdentity&Version=2011-06-15")
-      const account = textOf((yield* send({ method: "POST", url: "/", headers, body })).body, "Account")
-      if (!account) return yield* new SandboxError({ message: `moto named no account for the key ${accessKey}` })
-      accounts.set(accessKey, account)
-      return account
+      const body = Buffer.from(new URLSearchParams({ ...form, Version: "2011-06-15" }).toString())
+      const text = textOf((yield* send({ method: "POST", url: "/", headers, body })).body, field)
+      return text ?? (yield* new SandboxError({ message: `moto's answer to ${form.Action} has no ${field}` }))
     })
+
+  const keyIn = remembered((account) => {
+    const form = { Action: "AssumeRole", RoleArn: `arn:aws:iam::${account}:role/sandbox`, RoleSessionName: "sandbox" }
+    return askSts("SANDBOX", form, "AccessKeyId")
+  })
 
   return {
     send,
     as: ({ accessKey, region }) => ({ endpoint, accessKey, region }),
-    accountOf: (key) =>
-      Effect.suspend(() => Effect.orElse(Effect.fromNullable(accounts.get(key)), () => askAccount(key))),
+    enter: (account, region) => Effect.map(keyIn(account), (accessKey) => ({ endpoint, accessKey, region })),
+    principalOf: remembered((accessKey) =>
+      Effect.map(askSts(accessKey, { Action: "GetCallerIdentity" }, "Arn"), (arn) => ({
+        account: Arn.parse(arn)?.account ?? "",
+        arn: arn.replace(/:sts::(\d+):user\/moto$/, `:iam::$1:user/${accessKey}`),
+      })),
+    ),
   }
 }
 

@@ -1,6 +1,6 @@
 import { Data, Effect } from "effect"
 import type { SandboxError } from "../SandboxError.js"
-import type { Reply } from "../system/Http.js"
+import { json, type Reply } from "../system/Http.js"
 import type { Call } from "./Call.js"
 import type { Moto } from "./Moto.js"
 import { escaped } from "./Xml.js"
@@ -34,8 +34,11 @@ export const guard = (
 export const answer = (rules: ReadonlyArray<Rule>, call: Call, moto: Moto): Answer =>
   rules.reduceRight<Answer>((next, rule) => Effect.suspend(() => rule(call, next, moto)), moto.send(call))
 
+export const speaksJson = (service: string): boolean => service === "kms" || service === "tagging"
+
 /** A refusal in the form that the service's SDK expects. */
 export const replyOf = (service: string, { code, message, status = 400 }: Refusal): Reply => {
+  if (speaksJson(service)) return json(status, { __type: code, message })
   const error = `<Error><Code>${code}</Code><Message>${escaped(message)}</Message></Error>`
   const forms: Readonly<Record<string, string>> = { s3: error, ec2: `<Response><Errors>${error}</Errors></Response>` }
   const body = Buffer.from(forms[service] ?? `<ErrorResponse>${error}</ErrorResponse>`)

@@ -1,5 +1,8 @@
 import { EC2 } from "@aws-sdk/client-ec2"
+import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2"
 import { IAM } from "@aws-sdk/client-iam"
+import { KMS } from "@aws-sdk/client-kms"
+import { Route53 } from "@aws-sdk/client-route-53"
 import { S3 } from "@aws-sdk/client-s3"
 import { Effect } from "effect"
 import { attempt, type SandboxError } from "../SandboxError.js"
@@ -33,6 +36,12 @@ type Using<Client> = <A>(target: Target, use: (client: Client) => Promise<A>) =>
 
 export const ec2: Using<EC2> = using("EC2", (target) => new EC2(settingsOf(target)))
 export const iam: Using<IAM> = using("IAM", (target) => new IAM(settingsOf(target)))
+export const elb: Using<ElasticLoadBalancingV2> = using(
+  "ELB",
+  (target) => new ElasticLoadBalancingV2(settingsOf(target)),
+)
+export const kms: Using<KMS> = using("KMS", (target) => new KMS(settingsOf(target)))
+export const route53: Using<Route53> = using("Route 53", (target) => new Route53(settingsOf(target)))
 export const s3: Using<S3> = using("S3", (target) => new S3({ ...settingsOf(target), forcePathStyle: true }))
 
 /** Turns the AWS errors with these codes into `undefined`. */
@@ -51,3 +60,13 @@ export const where = (name: string, value: string): { Filters: Array<{ Name: str
 
 export const tagList = (tags: Readonly<Record<string, string>>): Array<{ Key: string; Value: string }> =>
   Object.entries(tags).map(([Key, Value]) => ({ Key, Value }))
+
+/** Every item on every page. */
+export const all = async <Page, A>(
+  pages: AsyncIterable<Page>,
+  itemsOf: (page: Page) => ReadonlyArray<A> | undefined,
+): Promise<Array<A>> => {
+  const items: Array<A> = []
+  for await (const page of pages) items.push(...(itemsOf(page) ?? []))
+  return items
+}

@@ -19,9 +19,9 @@ export type CloudResource = typeof CloudResource.Type
  * - `hang-before`: nothing is applied, and no answer comes.
  * - `hang-after`: the call is applied, and no answer comes.
  * - `lose-reply`: the call is applied, and the connection is cut.
- * - `throttle`, `deny`: nothing is applied, and the service's own error comes.
+ * - `throttle`, `deny`, `quota`: nothing is applied, and the service's own error comes.
  */
-export const Fault = Schema.Literal("hang-before", "hang-after", "lose-reply", "throttle", "deny")
+export const Fault = Schema.Literal("hang-before", "hang-after", "lose-reply", "throttle", "deny", "quota")
 export type Fault = typeof Fault.Type
 
 export const Injection = Schema.Struct({

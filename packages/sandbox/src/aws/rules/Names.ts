@@ -41,6 +41,9 @@ const tagLimits: Rule = ({ params, service }, next) => {
 export const rules: ReadonlyArray<Rule> = [
   limit("iam:CreateRole", "RoleName", /^[\w+=,.@-]{1,64}$/),
   limit("iam:PutRolePolicy", "PolicyName", /^[\w+=,.@-]{1,128}$/),
+  limit("iam:CreateUser", "UserName", /^[\w+=,.@-]{1,64}$/),
+  limit("iam:PutUserPolicy", "PolicyName", /^[\w+=,.@-]{1,128}$/),
+  limit("elasticloadbalancing:CreateLoadBalancer", "Name", /^(?!internal-|-)[A-Za-z0-9-]{1,32}(?<!-)$/),
   limit("sts:AssumeRole", "RoleSessionName", /^[\w+=,.@-]{2,64}$/),
   limit("sts:AssumeRole", "ExternalId", /^[\w+=,.@:/-]{2,1224}$/),
   roleNamesIgnoreCase,

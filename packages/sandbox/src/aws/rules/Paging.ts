@@ -2,7 +2,18 @@ import { Effect } from "effect"
 import { on, Refusal, type Rule } from "../Rule.js"
 import { listingOf } from "../Xml.js"
 
-const paged = ["Vpcs", "Subnets", "InternetGateways", "DhcpOptions", "SecurityGroups", "RouteTables", "Volumes"]
+const paged = [
+  "Vpcs",
+  "Subnets",
+  "InternetGateways",
+  "DhcpOptions",
+  "SecurityGroups",
+  "RouteTables",
+  "Volumes",
+  "VpcEndpoints",
+  "VpcEndpointConnections",
+  "VpcEndpointServiceConfigurations",
+]
 
 const page: Rule = ({ params }, next) =>
   Effect.gen(function* () {

@@ -1,0 +1,235 @@
+import type { CreateGrantRequest } from "@aws-sdk/client-kms"
+import type { ChangeAction, RRType } from "@aws-sdk/client-route-53"
+import { Effect } from "effect"
+import { describe, expect, it } from "vitest"
+import { hostAccessKey } from "../src/aws/Aws.js"
+import { type Clients, refusal, region, start } from "./Cloud.js"
+
+const cloud = await start()
+const { ec2, elb, iam, kms, route53, sts } = cloud.as("USER")
+const customer = await cloud.inAccount("222222222222")
+
+const newSubnet = async (client: Clients["ec2"]) => {
+  const VpcId = (await client.createVpc({ CidrBlock: "10.0.0.0/16" })).Vpc?.VpcId
+  return { VpcId, SubnetId: (await client.createSubnet({ VpcId, CidrBlock: "10.0.0.0/24" })).Subnet?.SubnetId ?? "" }
+}
+
+const policyOf = (statement: object) =>
+  JSON.stringify({ Version: "2012-10-17", Statement: [{ Effect: "Allow", ...statement }] })
+
+describe("load balancers and PrivateLink", () => {
+  const newBalancer = async (Name: string, Type: "network" | "application" = "network") => {
+    const { SubnetId } = await newSubnet(ec2)
+    const request = { Name, Type, Subnets: [SubnetId] }
+    const made = (await elb.createLoadBalancer(request)).LoadBalancers?.[0]
+    return { request, SubnetId, made, LoadBalancerArn: made?.LoadBalancerArn ?? "" }
+  }
+
+  it("makes one load balancer for a name, which holds its subnet", async () => {
+    const { request, SubnetId, made, LoadBalancerArn } = await newBalancer("once")
+    expect(made?.Scheme).toBe("internet-facing")
+    expect(made?.DNSName).toMatch(/^once-\w+\.elb\.us-west-2\.amazonaws\.com$/)
+    expect((await elb.createLoadBalancer(request)).LoadBalancers).toMatchObject([{ DNSName: made?.DNSName }])
+    expect(await refusal(elb.createLoadBalancer({ ...request, Scheme: "internal" }))).toMatch(/^DuplicateLoadBalancer/)
+    expect(await cloud.ids("load-balancer")).toEqual([LoadBalancerArn])
+    expect(await refusal(ec2.deleteSubnet({ SubnetId }))).toBe("DependencyViolation")
+    await elb.deleteLoadBalancer({ LoadBalancerArn })
+    await ec2.deleteSubnet({ SubnetId })
+  })
+
+  it("puts only a network load balancer behind a service", async () => {
+    const NetworkLoadBalancerArns = [(await newBalancer("web", "application")).LoadBalancerArn]
+    expect(await refusal(ec2.createVpcEndpointServiceConfiguration({ NetworkLoadBalancerArns }))).toBe(
+      "InvalidParameter",
+    )
+  })
+
+  it("finds a service again by token and by tag", async () => {
+    const request = {
+      ClientToken: "token",
+      NetworkLoadBalancerArns: [(await newBalancer("found")).LoadBalancerArn],
+      TagSpecifications: [{ ResourceType: "vpc-endpoint-service" as const, Tags: [{ Key: "owner", Value: "a" }] }],
+    }
+    const create = async (more = {}) =>
+      (await ec2.createVpcEndpointServiceConfiguration({ ...request, ...more })).ServiceConfiguration
+    const ownedBy = async (owner: string) =>
+      (await ec2.describeVpcEndpointServiceConfigurations({ Filters: [{ Name: "tag:owner", Values: [owner] }] }))
+        .ServiceConfigurations
+    const ServiceId = (await create())?.ServiceId
+    expect(await create()).toMatchObject({ ServiceId })
+    expect(await refusal(create({ AcceptanceRequired: false }))).toBe("IdempotentParameterMismatch")
+    expect([await ownedBy("a"), await ownedBy("b")]).toMatchObject([[{ ServiceId }], []])
+    expect(await cloud.ids("endpoint-service")).toEqual([ServiceId])
+  })
+
+  it("takes a connection from request to rejection, and only then lets the service go", async () => {
+    const { LoadBalancerArn } = await newBalancer("linked")
+    const { ServiceId = "", ServiceName } =
+      (await ec2.createVpcEndpointServiceConfiguration({ NetworkLoadBalancerArns: [LoadBalancerArn] }))
+        .ServiceConfiguration ?? {}
+    const { VpcId, SubnetId } = await newSubnet(customer.ec2)
+    const connect = () =>
+      customer.ec2.createVpcEndpoint({ ServiceName, VpcId, SubnetIds: [SubnetId], VpcEndpointType: "Interface" })
+    const states = async () => [
+      (await ec2.describeVpcEndpointConnections({ Filters: [{ Name: "service-id", Values: [ServiceId] }] }))
+        .VpcEndpointConnections?.[0]?.VpcEndpointState,
+      (await customer.ec2.describeVpcEndpoints({})).VpcEndpoints?.[0]?.State,
+    ]
+    const remove = async () =>
+      (await ec2.deleteVpcEndpointServiceConfigurations({ ServiceIds: [ServiceId] })).Unsuccessful?.[0]?.Error?.Code
+    const principals = ["arn:aws:iam::222222222222:root"]
+
+    expect(await refusal(connect())).toBe("InvalidServiceName")
+    await ec2.modifyVpcEndpointServicePermissions({ ServiceId, AddAllowedPrincipals: principals })
+    const VpcEndpointIds = [(await connect()).VpcEndpoint?.VpcEndpointId ?? ""]
+    expect(await states()).toEqual(["pendingAcceptance", "pendingAcceptance"])
+    expect(await refusal(customer.ec2.acceptVpcEndpointConnections({ ServiceId, VpcEndpointIds }))).toMatch(/NotFound/)
+    await ec2.acceptVpcEndpointConnections({ ServiceId, VpcEndpointIds })
+    await ec2.modifyVpcEndpointServicePermissions({ ServiceId, RemoveAllowedPrincipals: principals })
+    expect(await states()).toEqual(["available", "available"])
+    expect(await remove()).toBe("ExistingVpcEndpointConnections")
+    expect(await refusal(elb.deleteLoadBalancer({ LoadBalancerArn }))).toBe("ResourceInUseException")
+
+    await ec2.rejectVpcEndpointConnections({ ServiceId, VpcEndpointIds })
+    expect(await states()).toEqual(["rejected", "rejected"])
+    expect([await remove(), await remove()]).toEqual([undefined, "InvalidVpcEndpointService.NotFound"])
+    await elb.deleteLoadBalancer({ LoadBalancerArn })
+    expect(await cloud.ids("vpc-endpoint")).toEqual(VpcEndpointIds)
+    await customer.ec2.deleteVpcEndpoints({ VpcEndpointIds })
+    expect(await cloud.ids("vpc-endpoint")).toEqual([])
+  })
+})
+
+describe("Route 53", async () => {
+  const VPC = { VPCId: (await newSubnet(ec2)).VpcId, VPCRegion: region } as const
+  const newZone = (Name: string, CallerReference = Name) => route53.createHostedZone({ Name, CallerReference, VPC })
+
+  it("spends a reference for good, and gives a VPC one zone of a name", async () => {
+    const zone = await newZone("once.test")
+    expect(zone).toMatchObject({ VPC, HostedZone: { Config: { PrivateZone: true } } })
+    expect(await refusal(newZone("once.test", "another"))).toBe("ConflictingDomainExists")
+    await route53.deleteHostedZone({ Id: zone.HostedZone?.Id })
+    expect(await refusal(newZone("once.test"))).toBe("HostedZoneAlreadyExists")
+  })
+
+  it("lists zones from a name onwards", async () => {
+    for (const name of ["c.zz", "a.zz", "d.zz"]) await newZone(name)
+    expect(await route53.listHostedZonesByName({ DNSName: "b.zz", MaxItems: 1 })).toMatchObject({
+      HostedZones: [{ Name: "c.zz." }],
+      NextDNSName: "d.zz.",
+    })
+  })
+
+  it("refuses changes that do not fit the zone", async () => {
+    const HostedZoneId = (await newZone("records.test")).HostedZone?.Id
+    const change = (Action: ChangeAction, Type: RRType, Value: string, Name = "db.records.test") => {
+      const ResourceRecordSet = { Name, Type, TTL: 60, ResourceRecords: [{ Value }] }
+      const ChangeBatch = { Changes: [{ Action, ResourceRecordSet }] }
+      return refusal(route53.changeResourceRecordSets({ HostedZoneId, ChangeBatch }))
+    }
+    expect(await change("DELETE", "CNAME", "a.test")).toBe("InvalidChangeBatch")
+    expect(await change("CREATE", "CNAME", "a.test")).toBe("none")
+    expect(await change("CREATE", "CNAME", "b.test")).toBe("InvalidChangeBatch")
+    expect(await change("DELETE", "CNAME", "b.test")).toBe("InvalidChangeBatch")
+    expect(await change("UPSERT", "TXT", '"owner"')).toBe("InvalidChangeBatch")
+    expect(await change("CREATE", "TXT", '"owner"', "z.records.test")).toBe("none")
+    expect(await change("DELETE", "CNAME", "a.test")).toBe("none")
+    expect(await change("CREATE", "CNAME", "a.test")).toBe("none")
+    expect(await change("DELETE", "TXT", '"owner"', "z.records.test")).toBe("none")
+    expect(await cloud.ids("dns-record")).toEqual([expect.stringMatching(/\/db\.records\.test\.\/CNAME$/)])
+  })
+})
+
+describe("KMS", () => {
+  const grantTo = async (KeyId: string, user: Clients): Promise<CreateGrantRequest> => ({
+    KeyId,
+    Name: "volumes",
+    GranteePrincipal: (await user.sts.getCallerIdentity({})).Arn,
+    Operations: ["CreateGrant", "Decrypt", "GenerateDataKeyWithoutPlaintext"],
+  })
+  const driver = cloud.as("DRIVER")
+  const newVolume = (KmsKeyId?: string) =>
+    refusal(driver.ec2.createVolume({ AvailabilityZone: `${region}a`, Size: 1, Encrypted: true, KmsKeyId }))
+
+  it("lets only a grantee make volumes, and only while the key is enabled", async () => {
+    const KeyId = (await kms.createKey({})).KeyMetadata?.Arn ?? ""
+    expect(await newVolume(KeyId.replace(/.{4}$/, "0000"))).toBe("InvalidKMSKey.NotFound")
+    await kms.createGrant(await grantTo(KeyId, cloud.as("USER")))
+    expect(await newVolume(KeyId)).toBe("AuthFailure")
+    const grant = await grantTo(KeyId, driver)
+    expect((await kms.createGrant(grant)).GrantId).toBe((await kms.createGrant(grant)).GrantId)
+    expect([await newVolume(KeyId), await newVolume()]).toEqual(["none", "none"])
+    expect(await cloud.ids("kms-key")).toEqual([KeyId])
+
+    await kms.disableKey({ KeyId })
+    expect(await newVolume(KeyId)).toBe("InvalidKMSKey.InvalidState")
+    expect(await refusal(kms.createGrant(grant))).toBe("DisabledException")
+    expect(await refusal(kms.scheduleKeyDeletion({ KeyId, PendingWindowInDays: 3 }))).toBe("ValidationException")
+    await kms.scheduleKeyDeletion({ KeyId, PendingWindowInDays: 7 })
+    expect(await refusal(kms.scheduleKeyDeletion({ KeyId }))).toBe("KMSInvalidStateException")
+    expect(await cloud.ids("kms-key")).toEqual([])
+  })
+
+  it("opens a key to another account as far as its policy says", async () => {
+    const KeyId = (await customer.kms.createKey({})).KeyMetadata?.Arn ?? ""
+    expect(await refusal(kms.describeKey({ KeyId }))).toBe("AccessDeniedException")
+    const Policy = policyOf({ Principal: { AWS: "arn:aws:iam::123456789012:root" }, Action: "kms:*", Resource: "*" })
+    await customer.kms.putKeyPolicy({ KeyId, PolicyName: "default", Policy })
+    expect((await kms.describeKey({ KeyId })).KeyMetadata?.Arn).toBe(KeyId)
+    const { GrantId } = await kms.createGrant(await grantTo(KeyId, driver))
+    expect((await kms.listGrants({ KeyId })).Grants).toMatchObject([{ GrantId }])
+    expect(await newVolume(KeyId)).toBe("none")
+    await kms.revokeGrant({ KeyId, GrantId })
+    expect(await newVolume(KeyId)).toBe("AuthFailure")
+    expect(await refusal(kms.scheduleKeyDeletion({ KeyId }))).toBe("AccessDeniedException")
+  })
+})
+
+describe("IAM and STS", () => {
+  it("demands the external id of a role that exists", async () => {
+    const Condition = { StringEquals: { "sts:ExternalId": "secret" } }
+    const AssumeRolePolicyDocument = policyOf({
+      Principal: { AWS: "123456789012" },
+      Action: "sts:AssumeRole",
+      Condition,
+    })
+    const RoleArn = (await customer.iam.createRole({ RoleName: "guarded", AssumeRolePolicyDocument })).Role?.Arn
+    const assume = (ExternalId?: string) => refusal(sts.assumeRole({ RoleArn, RoleSessionName: "test", ExternalId }))
+    expect([await assume(), await assume("wrong"), await assume("secret")]).toEqual([
+      "AccessDenied",
+      "AccessDenied",
+      "none",
+    ])
+  })
+
+  it("gives a user two keys at most, and keeps it while it has keys or policies", async () => {
+    const user = { UserName: "keyed" }
+    await iam.createUser(user)
+    const keys = [await iam.createAccessKey(user), await iam.createAccessKey(user)]
+    expect(await refusal(iam.createAccessKey(user))).toBe("LimitExceededException")
+    expect(await refusal(iam.deleteUser(user))).toBe("DeleteConflictException")
+    for (const { AccessKey } of keys) await iam.deleteAccessKey({ ...user, AccessKeyId: AccessKey?.AccessKeyId })
+    await iam.putUserPolicy({ ...user, PolicyName: "p", PolicyDocument: policyOf({ Action: "s3:*", Resource: "*" }) })
+    expect(await refusal(iam.deleteUser(user))).toBe("DeleteConflictException")
+    expect(await cloud.ids("user")).toEqual(["keyed"])
+  })
+
+  it("lists identity providers", async () => {
+    const made = await iam.createOpenIDConnectProvider({ Url: "https://issuer.invalid/a", ClientIDList: ["sts"] })
+    expect(await cloud.ids("oidc-provider")).toEqual([made.OpenIDConnectProviderArn])
+  })
+})
+
+const host = cloud.as(hostAccessKey)
+
+it.each([
+  ["ListKeys", "throttle", "ThrottlingException", () => host.kms.listKeys({})],
+  ["CreateKey", "deny", "AccessDeniedException", () => host.kms.createKey({})],
+  ["ListHostedZones", "throttle", "Throttling", () => host.route53.listHostedZones({})],
+  ["DescribeLoadBalancers", "deny", "AccessDenied", () => host.elb.describeLoadBalancers({})],
+  ["CreateVpc", "quota", "VpcLimitExceeded", () => host.ec2.createVpc({ CidrBlock: "10.0.0.0/16" })],
+] as const)("answers %s under the fault %s with %s", async (action, fault, name, call) => {
+  cloud.aws.faults.inject({ action, fault })
+  expect(await refusal(call())).toBe(name)
+  expect(Effect.runSync(cloud.aws.calls).at(-1)).toMatchObject({ action, fault })
+})
