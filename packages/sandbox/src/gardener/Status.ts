@@ -1,7 +1,7 @@
 /** How a Shoot's status moves. Each function takes the status and the time, and gives the fields that change. */
 
 import type { Json } from "@infra/core/kube"
-import { type Condition, type Shoot, type ShootStatus, technicalIdOf } from "./Kinds.js"
+import { type Condition, projectName, type Shoot, type ShootStatus, technicalIdOf } from "./Kinds.js"
 
 export type Change = (status: ShootStatus, now: string) => NonNullable<Json.MergePatch<ShootStatus>>
 
@@ -63,13 +63,23 @@ export const started =
     hibernated: status.hibernated ?? false,
   })
 
+/** Every Shoot names an issuer, but only a managed one publishes its keys. The default is the internal API address. */
+const issuerOf = ({ metadata }: Shoot, internalUrl: string): string =>
+  metadata.annotations?.["authentication.gardener.cloud/issuer"] === "managed"
+    ? `https://discovery.garden.invalid/projects/${projectName}/shoots/${metadata.uid}/issuer`
+    : internalUrl
+
 export const succeeded =
   (shoot: Shoot, url: string): Change =>
   (status, now) => ({
     ...operation(shoot, "Succeeded", 100, "The Shoot has been reconciled.", now),
     ...conditionsOf("pending", status, now),
     hibernated: shoot.spec.hibernation?.enabled ?? false,
-    advertisedAddresses: ["external", "internal"].map((name) => ({ name, url })),
+    advertisedAddresses: [
+      { name: "external", url },
+      { name: "internal", url },
+      { name: "service-account-issuer", url: issuerOf(shoot, url) },
+    ],
     lastErrors: null,
   })
 
