@@ -1,7 +1,7 @@
 import type { VolumeType } from "@aws-sdk/client-ec2"
-import { Kube, type KubeClient, type KubeError } from "@infra/core/kube"
+import { Kube, type KubeClient, type KubeError, type StringMap } from "@infra/core/kube"
 import { Controller } from "@infra/core/runtime"
-import { Effect } from "effect"
+import { Effect, Record as Records } from "effect"
 import * as Sdk from "../aws/Sdk.js"
 import * as Finalizers from "../kubernetes/Finalizers.js"
 import * as Quantity from "../kubernetes/Quantity.js"
@@ -37,7 +37,21 @@ export const installClasses = (kube: KubeClient): Effect.Effect<void, KubeError>
 
 const gibOf = (storage: string): number => Math.ceil(Quantity.parse(storage) / 2 ** 30)
 
-const ensureDisk = (site: Site, claim: Claim, disk: { name: string; zone: string; type: string | undefined }) =>
+/** The driver reads a class's parameters without regard to the case of their names. A key implies encryption. */
+const settingsOf = (parameters: StringMap = {}) => {
+  const { type, encrypted, kmskeyid } = Records.mapKeys(parameters, (name) => name.toLowerCase())
+  return {
+    VolumeType: types.find((known) => known === type) ?? "gp3",
+    Encrypted: encrypted === "true" || Boolean(kmskeyid),
+    KmsKeyId: kmskeyid || undefined,
+  }
+}
+
+const ensureDisk = (
+  site: Site,
+  claim: Claim,
+  disk: { name: string; zone: string; parameters: StringMap | undefined },
+) =>
   Sdk.ec2(site.target, async (ec2) => {
     const existing = (await ec2.describeVolumes(Sdk.where(`tag:${nameTag}`, disk.name))).Volumes?.[0]
     const Tags = Sdk.tagList({
@@ -50,7 +64,7 @@ const ensureDisk = (site: Site, claim: Claim, disk: { name: string; zone: string
       ec2.createVolume({
         AvailabilityZone: disk.zone,
         Size: gibOf(claim.spec.resources.requests.storage),
-        VolumeType: types.find((type) => type === disk.type) ?? "gp3",
+        ...settingsOf(disk.parameters),
         Iops: 3000,
         TagSpecifications: [{ ResourceType: "volume", Tags }],
       })
@@ -88,7 +102,7 @@ const provision = Effect.fnUntraced(function* (site: Site, claim: Claim) {
     },
   })
   // A disk without its PV would be a leak of the sandbox's own making.
-  yield* ensureDisk(site, claim, { name, zone, type: storageClass.parameters?.type }).pipe(
+  yield* ensureDisk(site, claim, { name, zone, parameters: storageClass.parameters }).pipe(
     Effect.flatMap((id) => kube.create(Volume, volumeOf(id))),
     Effect.uninterruptible,
   )
@@ -106,11 +120,23 @@ const expand = Effect.fnUntraced(function* (site: Site, claim: Claim, name: stri
   yield* kube.patchStatus(Claim, claim, { capacity })
 })
 
-/** Gives each claim a PV and an EBS volume, and grows them with it. Kubernetes itself does the binding. */
+/**
+ * Gives each claim a PV and an EBS volume, and grows them with it. Kubernetes itself does the binding, and refuses
+ * growth in a class without `allowVolumeExpansion`.
+ */
 export const provisioner = (site: Site): Controller.Controller<Kube> =>
   Controller.plain(Claim, {
     name: "volume-provisioner",
-    reconcile: (claim) => (claim.spec.volumeName ? expand(site, claim, claim.spec.volumeName) : provision(site, claim)),
+    backoff: { first: "250 millis", max: "5 seconds" },
+    reconcile: (claim, run) => {
+      const { volumeName } = claim.spec
+      const reason = volumeName ? "VolumeResizeFailed" : "ProvisioningFailed"
+      return Effect.tapErrorTag(
+        volumeName ? expand(site, claim, volumeName) : provision(site, claim),
+        "SandboxError",
+        ({ message }) => run.event({ type: "Warning", reason, message }),
+      )
+    },
   })
 
 const isDisposable = ({ spec }: Volume) =>
