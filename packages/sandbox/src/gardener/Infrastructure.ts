@@ -3,6 +3,7 @@ import { Data, Effect } from "effect"
 import { delayMillis } from "../aws/rules/Visibility.js"
 import * as Sdk from "../aws/Sdk.js"
 import type { SandboxError } from "../SandboxError.js"
+import * as Nlb from "../shoot/Nlb.js"
 import * as Cidr from "../system/Cidr.js"
 import { type Infrastructure, rangesOf } from "./AwsConfig.js"
 import { type Problems, unless } from "./admission/Problems.js"
@@ -55,10 +56,18 @@ const createSubnets = (site: Site) =>
     const { vpc, zones } = site.config.networks
     const existing = await subnetsOf(ec2, site)
     for (const [i, zone] of zones.entries()) {
-      const purposes = { nodes: zone.workers, "public-utility": zone.public, "private-utility": zone.internal }
-      for (const [purpose, CidrBlock] of Object.entries(purposes)) {
+      const subnets = [
+        { purpose: "nodes", CidrBlock: zone.workers, role: undefined },
+        { purpose: "public-utility", CidrBlock: zone.public, role: Nlb.subnetRoles.public },
+        { purpose: "private-utility", CidrBlock: zone.internal, role: Nlb.subnetRoles.internal },
+      ]
+      for (const { purpose, CidrBlock, role } of subnets) {
         if (existing.some((subnet) => subnet.CidrBlock === CidrBlock)) continue
-        const Tags = Sdk.tagList({ Name: `${site.technicalId}-${purpose}-z${i}`, [ownerTag(site)]: "1" })
+        const Tags = Sdk.tagList({
+          Name: `${site.technicalId}-${purpose}-z${i}`,
+          [ownerTag(site)]: "1",
+          ...(role && { [role]: "1" }),
+        })
         const TagSpecifications = [{ ResourceType: "subnet" as const, Tags }]
         await ec2.createSubnet({ VpcId: vpc.id, AvailabilityZone: zone.name, CidrBlock, TagSpecifications })
       }
@@ -76,8 +85,11 @@ export const reconcile = (site: Site): Effect.Effect<void, Hopeless | SandboxErr
     return yield* new Hopeless({ code: "ERR_CONFIGURATION_PROBLEM", message })
   })
 
-/** Removes what `reconcile` made. The VPC stays. */
+/** Removes the Shoot's load balancers and what `reconcile` made. The VPC stays. */
 export const destroy = (site: Site): Effect.Effect<void, SandboxError> =>
-  Sdk.ec2(site.target, async (ec2) => {
-    for (const { SubnetId } of await subnetsOf(ec2, site)) await ec2.deleteSubnet({ SubnetId })
-  })
+  Effect.zipRight(
+    Nlb.sweep(site, site.config.networks.vpc.id),
+    Sdk.ec2(site.target, async (ec2) => {
+      for (const { SubnetId } of await subnetsOf(ec2, site)) await ec2.deleteSubnet({ SubnetId })
+    }),
+  )

@@ -1,6 +1,6 @@
 import * as net from "node:net"
 import { pipeline } from "node:stream"
-import { Kube } from "@infra/core/kube"
+import { Json, Kube } from "@infra/core/kube"
 import { Controller } from "@infra/core/runtime"
 import { Effect, Random, type Scope } from "effect"
 import * as Finalizers from "../kubernetes/Finalizers.js"
@@ -8,6 +8,7 @@ import { Service } from "../kubernetes/Workloads.js"
 import * as Slots from "../system/Slots.js"
 import * as Sockets from "../system/Sockets.js"
 import * as Endpoints from "./Endpoints.js"
+import * as Nlb from "./Nlb.js"
 import type { Site } from "./Volumes.js"
 
 const finalizer = "service.kubernetes.io/load-balancer-cleanup"
@@ -39,28 +40,50 @@ const open = (service: Service, ports: ReadonlyArray<number>) =>
     return balancer
   })
 
-/** Gives each LoadBalancer Service a loopback address, and forwards its ports to what its selector picks. */
-export const controller = (_site: Site): Effect.Effect<Controller.Controller<Kube>, never, Scope.Scope> =>
-  Effect.map(Slots.make<Balancer>(), (balancers) =>
-    Controller.plain(Service, {
+/**
+ * Gives each LoadBalancer Service a load balancer in the cloud and a loopback address, and forwards its ports to what
+ * its selector picks.
+ */
+export const controller = (site: Site): Effect.Effect<Controller.Controller<Kube>, never, Scope.Scope> =>
+  Effect.map(Slots.make<Balancer>(), (balancers) => {
+    /** Upstream looks at the cloud only when it starts or a Service changes, so what is deleted there stays gone. */
+    const synced = new Map<string, string>()
+
+    const provide = Effect.fnUntraced(function* (found: Service) {
+      const service = yield* Finalizers.set(Service, found, finalizer, true)
+      const { uid, annotations = {} } = service.metadata
+      const backends = yield* Endpoints.of(service)
+      const ports = [...backends.keys()]
+      const balancer = yield* balancers.ensure(uid, open(service, ports), ports.join())
+      balancer.backends = backends
+      const version = Json.digest([service.spec, annotations])
+      if (synced.get(uid) !== version) {
+        synced.delete(uid)
+        yield* Nlb.ensure(site, service)
+        synced.set(uid, version)
+      }
+      if (service.status?.loadBalancer?.ingress?.[0]?.ip !== balancer.address) {
+        yield* (yield* Kube).patchStatus(Service, service, { loadBalancer: { ingress: [{ ip: balancer.address }] } })
+      }
+    })
+
+    const withdraw = Effect.fnUntraced(function* (service: Service) {
+      if (Finalizers.has(service, finalizer)) yield* Nlb.remove(site, service)
+      synced.delete(service.metadata.uid)
+      yield* balancers.close(service.metadata.uid)
+      yield* Finalizers.set(Service, service, finalizer, false)
+    })
+
+    return Controller.plain(Service, {
       name: "load-balancer",
-      reconcile: Effect.fnUntraced(function* (found, run) {
-        const kube = yield* Kube
-        if (found.spec.type !== "LoadBalancer" || found.metadata.deletionTimestamp) {
-          yield* balancers.close(found.metadata.uid)
-          return yield* Effect.asVoid(Finalizers.set(Service, found, finalizer, false))
-        }
-        const service = yield* Finalizers.set(Service, found, finalizer, true)
-        const backends = yield* Endpoints.of(service)
-        const ports = [...backends.keys()]
-        const balancer = yield* Effect.tapError(
-          balancers.ensure(service.metadata.uid, open(service, ports), ports.join()),
+      backoff: { first: "250 millis", max: "5 seconds" },
+      reconcile: (service, run) =>
+        Effect.tapErrorTag(
+          service.spec.type === "LoadBalancer" && !service.metadata.deletionTimestamp
+            ? provide(service)
+            : withdraw(service),
+          "SandboxError",
           ({ message }) => run.event({ type: "Warning", reason: "SyncLoadBalancerFailed", message }),
-        )
-        balancer.backends = backends
-        if (service.status?.loadBalancer?.ingress?.[0]?.ip !== balancer.address) {
-          yield* kube.patchStatus(Service, service, { loadBalancer: { ingress: [{ ip: balancer.address }] } })
-        }
-      }),
-    }),
-  )
+        ),
+    })
+  })
