@@ -4,6 +4,7 @@ import { blueprintsOf } from "./Blueprints.js"
 import { dialect } from "./Dialect.js"
 import type { Options } from "./Session.js"
 import * as Session from "./Session.js"
+import * as Throttle from "./Throttle.js"
 
 export type { Options } from "./Session.js"
 
@@ -24,12 +25,13 @@ class AccessKey implements Equal.Equal {
   }
 }
 
-/** AWS, for `Cloud.layer`. An SDK is loaded when its service is first called. */
+/** AWS, for `Cloud.layer`. An SDK is loaded when its service is first called. One driver's calls share their rate limits. */
 export const driver = (options: Options = {}): Effect.Effect<CloudDriver> =>
   Effect.gen(function* () {
+    const throttles = Throttle.shared()
     const accounts = yield* Cache.makeWith({
       capacity: 1024,
-      lookup: ({ access }: AccessKey) => Effect.map(Session.open(access, options), blueprintsOf),
+      lookup: ({ access }: AccessKey) => Effect.map(Session.open(access, options, throttles), blueprintsOf),
       // A failure is kept just long enough to serve the objects that ask together.
       timeToLive: (exit) => (Exit.isSuccess(exit) ? "10 minutes" : "200 millis"),
     })

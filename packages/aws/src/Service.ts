@@ -1,9 +1,14 @@
-import { type CloudCall, type CloudError, checkWriteGuard } from "@infra/core"
+import { type CloudCall, CloudError, checkWriteGuard } from "@infra/core"
 import { Audit, CloudTelemetry } from "@infra/core/internal"
 import { Effect, Option, Schedule, Schema } from "effect"
 import { classify, hasCode } from "./Errors.js"
+import type { Throttle } from "./Throttle.js"
 
 type Send<Client, A> = (client: Client, options: { readonly abortSignal: AbortSignal }) => Promise<A>
+
+export interface SdkClient {
+  readonly config: { readonly credentials: () => Promise<unknown> }
+}
 
 /** One AWS service in one account and region. */
 export interface Service<Client> {
@@ -33,38 +38,62 @@ const audited = (action: string) =>
     },
   )
 
+/** A refusal by our own throttle has no cause. Trying that again would only lengthen the queue. */
+const isPassing = ({ kind, cause }: CloudError) =>
+  kind === "Unavailable" || (kind === "Throttled" && cause !== undefined)
+
 /** `connect` runs on first use, so an SDK that is never called is never loaded. */
-export const make = <Client>(prefix: string, connect: () => Promise<Client>): Service<Client> => {
+export const make = <Client extends SdkClient>(
+  prefix: string,
+  throttle: Throttle,
+  connect: () => Promise<Client>,
+): Service<Client> => {
   let client: Promise<Client> | undefined
-  const call = <A>(action: string, send: Send<Client, A>) =>
+  const attempt = <A>(action: string, send: Send<Client, A>) =>
     Effect.tryPromise({
       try: async (abortSignal) => {
         client ??= connect()
         return send(await client, { abortSignal })
       },
       catch: (cause) => classify(`${prefix}:${action}`, cause),
-    }).pipe(
+    })
+  const call = <A>(action: string, send: Send<Client, A>) =>
+    attempt(action, send).pipe(
+      Effect.tapError(({ kind }) => (kind === "Throttled" ? throttle.slowDown() : Effect.void)),
       CloudTelemetry.counted({ cloud: "aws", service: prefix, operation: action }),
       Effect.withSpan(`aws ${prefix}:${action}`, { kind: "client", captureStackTrace: false }),
     )
 
   return {
     read: (action, send) =>
-      Effect.retry(call(action, send), {
-        while: ({ kind }) => kind === "Throttled" || kind === "Unavailable",
+      Effect.retry(Effect.zipRight(throttle.take(), call(action, send)), {
+        while: isPassing,
         schedule: Schedule.jittered(Schedule.exponential("200 millis")),
         times: 2,
       }),
-    // The first call loads the SDK, which takes long enough for a lease to run out; so that comes before the check.
+    // A lease can run out while we queue, load the SDK or renew credentials; so all that comes before the check.
     change: (action, send) =>
-      Effect.suspend(() => {
-        client ??= connect()
-        const loaded = client
-        const attempt = audited(`${prefix}:${action}`)(call(action, send))
-        return Effect.promise(() => loaded).pipe(Effect.andThen(checkWriteGuard), Effect.andThen(attempt))
-      }),
+      throttle
+        .take()
+        .pipe(
+          Effect.zipRight(attempt(action, ({ config }) => config.credentials())),
+          Effect.zipRight(checkWriteGuard),
+          Effect.zipRight(audited(`${prefix}:${action}`)(call(action, send))),
+        ),
   }
 }
+
+/** The SDK types every field as optional. A create that gives no id has an unknown outcome. */
+export const createdId = (id: string | undefined): Effect.Effect<string, CloudError> =>
+  id ? Effect.succeed(id) : new CloudError({ kind: "Unavailable", message: "AWS accepted a create, but gave no id" })
+
+/** Gives the errors with this code another kind, where the caller knows better what they mean. */
+export const treat =
+  (code: string, kind: CloudError["kind"]) =>
+  <A>(call: CloudCall<A>): CloudCall<A> =>
+    Effect.mapError(call, (error) =>
+      hasCode(error, [code]) ? new CloudError({ kind, message: error.message, cause: error.cause }) : error,
+    )
 
 /** Gives undefined in place of failing with one of these error codes. */
 export const tolerate =

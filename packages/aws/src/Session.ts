@@ -1,14 +1,22 @@
 import type { EC2 } from "@aws-sdk/client-ec2"
+import type { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2"
 import type { IAM } from "@aws-sdk/client-iam"
+import type { KMS } from "@aws-sdk/client-kms"
+import type { ResourceGroupsTaggingAPI } from "@aws-sdk/client-resource-groups-tagging-api"
+import type { Route53 } from "@aws-sdk/client-route-53"
 import type { S3 } from "@aws-sdk/client-s3"
+import type { STSClientConfig } from "@aws-sdk/client-sts"
 import { type CloudAccess, CloudError } from "@infra/core"
-import { Duration, Effect, Redacted } from "effect"
+import { Duration, Effect } from "effect"
+import { credentialsOf, type Keys } from "./Credentials.js"
+import { principalOf } from "./Principal.js"
 import * as Service from "./Service.js"
+import * as Throttle from "./Throttle.js"
 
 export interface Options {
   /** Sends every call here instead of to AWS: an emulator, or a proxy. */
   readonly endpoint?: string | undefined
-  /** Where STS and IAM are called, which also picks the partition. Default: `us-east-1`. */
+  /** Where STS, IAM and Route53 are called, which also picks the partition. Default: `us-east-1`. */
   readonly region?: string | undefined
   /** Stands in for the SDK's own credential chain. */
   readonly credentials?: Keys | undefined
@@ -18,93 +26,112 @@ export interface Options {
   readonly requestTimeout?: Duration.DurationInput | undefined
 }
 
-interface Keys {
-  readonly accessKeyId: string
-  readonly secretAccessKey: string
-  readonly sessionToken?: string | undefined
+type Regional<Client> = (region: string) => Service.Service<Client>
+
+interface Services {
+  readonly ec2: Regional<EC2>
+  readonly elb: Regional<ElasticLoadBalancingV2>
+  readonly kms: Regional<KMS>
+  readonly s3: Regional<S3>
+  readonly tagging: Regional<ResourceGroupsTaggingAPI>
+  readonly iam: Service.Service<IAM>
+  readonly route53: Service.Service<Route53>
 }
 
 /** The services of one account, with credentials that were found to belong to it. */
-export interface Session {
+export interface Session extends Services {
   readonly accountId: string
   readonly partition: string
+  /** The ARN of the user or role that makes the calls. */
+  readonly principal: string
   readonly consistencyWindow: Duration.DurationInput
-  readonly ec2: (region: string) => Service.Service<EC2>
-  readonly s3: (region: string) => Service.Service<S3>
-  readonly iam: Service.Service<IAM>
 }
 
-const keysOf = ({ secret }: CloudAccess): Effect.Effect<Keys | undefined, CloudError> => {
-  if (!secret) return Effect.succeed(undefined)
-  const entries = Redacted.value(secret)
-  // A key read from a file, or piped through base64, usually ends in a newline.
-  const accessKeyId = (entries.accessKeyID ?? entries.accessKeyId)?.trim()
-  const secretAccessKey = entries.secretAccessKey?.trim()
-  if (accessKeyId && secretAccessKey) {
-    return Effect.succeed({ accessKeyId, secretAccessKey, sessionToken: entries.sessionToken?.trim() })
+type Credentials = STSClientConfig["credentials"]
+
+const configOf = ({ endpoint, requestTimeout = "30 seconds" }: Options, region: string, credentials?: Credentials) => ({
+  region,
+  endpoint,
+  // Each client gets a copy, because the SDK writes into the credentials that it is given.
+  credentials: typeof credentials === "object" ? { ...credentials } : credentials,
+  // The SDK's own retries would repeat a create whose reply was lost.
+  maxAttempts: 1,
+  defaultsMode: "standard" as const,
+  requestHandler: { requestTimeout: Duration.toMillis(requestTimeout), throwOnRequestTimeout: true },
+})
+
+type Config = ReturnType<typeof configOf>
+
+type Connect = <Client extends Service.SdkClient>(
+  name: Throttle.ServiceName,
+  load: (config: Config) => Promise<Client>,
+) => Regional<Client>
+
+/** Makes a service's client once for each region. */
+const connector =
+  (account: string, throttles: Throttle.Throttles, configIn: (region: string) => Config): Connect =>
+  <Client extends Service.SdkClient>(name: Throttle.ServiceName, load: (config: Config) => Promise<Client>) => {
+    const made = new Map<string, Service.Service<Client>>()
+    return (region: string) => {
+      const service =
+        made.get(region) ?? Service.make(name, throttles(account, name, region), () => load(configIn(region)))
+      made.set(region, service)
+      return service
+    }
   }
-  return new CloudError({
-    kind: "Denied",
-    message: "The Account's Secret needs the keys accessKeyID and secretAccessKey",
-  })
-}
 
-const perRegion = <A>(make: (region: string) => A): ((region: string) => A) => {
-  const made = new Map<string, A>()
-  return (region) => {
-    const service = made.get(region) ?? make(region)
-    made.set(region, service)
-    return service
-  }
-}
+const servicesOf = (connect: Connect, home: string): Services => ({
+  ec2: connect("ec2", async (config) => new (await import("@aws-sdk/client-ec2")).EC2(config)),
+  elb: connect(
+    "elasticloadbalancing",
+    async (config) => new (await import("@aws-sdk/client-elastic-load-balancing-v2")).ElasticLoadBalancingV2(config),
+  ),
+  kms: connect("kms", async (config) => new (await import("@aws-sdk/client-kms")).KMS(config)),
+  s3: connect(
+    "s3",
+    async (config) =>
+      new (await import("@aws-sdk/client-s3")).S3({ ...config, forcePathStyle: config.endpoint !== undefined }),
+  ),
+  tagging: connect(
+    "tag",
+    async (config) =>
+      new (await import("@aws-sdk/client-resource-groups-tagging-api")).ResourceGroupsTaggingAPI(config),
+  ),
+  iam: connect("iam", async (config) => new (await import("@aws-sdk/client-iam")).IAM(config))(home),
+  route53: connect("route53", async (config) => new (await import("@aws-sdk/client-route-53")).Route53(config))(home),
+})
 
-export const open = (access: CloudAccess, options: Options): Effect.Effect<Session, CloudError> =>
+export const open = (
+  access: CloudAccess,
+  options: Options,
+  throttles: Throttle.Throttles,
+): Effect.Effect<Session, CloudError> =>
   Effect.gen(function* () {
+    const { accountId } = access
     const home = options.region ?? "us-east-1"
-    const requestTimeout = Duration.toMillis(options.requestTimeout ?? "30 seconds")
-    const base = (region: string) => ({
-      region,
-      endpoint: options.endpoint,
-      // The SDK's own retries would repeat a create whose reply was lost.
-      maxAttempts: 1,
-      defaultsMode: "standard" as const,
-      requestHandler: { requestTimeout, throwOnRequestTimeout: true },
-    })
-    const keys = (yield* keysOf(access)) ?? options.credentials
-    const { assumeRole } = access
-    const credentials = assumeRole
-      ? (yield* Effect.promise(() => import("@aws-sdk/credential-providers"))).fromTemporaryCredentials({
-          params: { RoleArn: assumeRole.role, ExternalId: assumeRole.externalId, RoleSessionName: "infra-provider" },
-          masterCredentials: keys,
-          clientConfig: base(home),
-        })
-      : keys
-    // Each client gets a copy, because the SDK writes into the credentials that it is given.
-    const config = (region: string) => ({
-      ...base(region),
-      credentials: typeof credentials === "object" ? { ...credentials } : credentials,
-    })
+    const credentials = yield* credentialsOf(access, options.credentials, configOf(options, home))
+    const configIn = (region: string) => configOf(options, region, credentials)
 
-    const sts = Service.make("sts", async () => new (await import("@aws-sdk/client-sts")).STS(config(home)))
-    const caller = yield* sts.read("GetCallerIdentity", (client, abort) => client.getCallerIdentity({}, abort))
-    if (caller.Account !== access.accountId) {
-      const message = `The credentials belong to the AWS account ${caller.Account}, not ${access.accountId}`
+    // So far the account is only claimed, and a false claim must not use up the real owner's calls.
+    const unproven = connector(accountId, Throttle.shared(), configIn)
+    const sts = unproven("sts", async (config) => new (await import("@aws-sdk/client-sts")).STS(config))(home)
+    const { Account, Arn = "" } = yield* sts.read("GetCallerIdentity", (client, abort) =>
+      client.getCallerIdentity({}, abort),
+    )
+    if (Account !== accountId) {
+      const message = `The credentials belong to the AWS account ${Account}, not ${accountId}`
       return yield* new CloudError({ kind: "Denied", message })
     }
-    const forcePathStyle = options.endpoint !== undefined
+    const services = servicesOf(connector(accountId, throttles, configIn), home)
     return {
-      accountId: access.accountId,
-      partition: caller.Arn?.split(":")[1] ?? "aws",
+      ...services,
+      accountId,
+      partition: Arn.split(":")[1] ?? "aws",
+      principal: access.assumeRole?.role ?? (yield* principalOf(Arn, services.iam)),
       consistencyWindow: options.consistencyWindow ?? "5 minutes",
-      iam: Service.make("iam", async () => new (await import("@aws-sdk/client-iam")).IAM(config(home))),
-      ec2: perRegion((region) =>
-        Service.make("ec2", async () => new (await import("@aws-sdk/client-ec2")).EC2(config(region))),
-      ),
-      s3: perRegion((region) =>
-        Service.make(
-          "s3",
-          async () => new (await import("@aws-sdk/client-s3")).S3({ ...config(region), forcePathStyle }),
-        ),
-      ),
     }
   })
+
+/** The ARN of something in IAM, such as `role/name` or `root`. */
+export const iamArn = ({ partition, accountId }: Pick<Session, "partition" | "accountId">, resource: string): string =>
+  `arn:${partition}:iam::${accountId}:${resource}`

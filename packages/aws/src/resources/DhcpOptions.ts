@@ -1,9 +1,9 @@
 import type { CloudResource, Found } from "@infra/core"
 import { Effect } from "effect"
-import { tolerate } from "../Service.js"
+import { createdId, tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
-import { createdId, search, traitsOf } from "./Ec2.js"
+import { search, traitsOf } from "./Ec2.js"
 
 export const purpose = "dhcp-options"
 

@@ -1,12 +1,21 @@
-import type { Filter } from "@aws-sdk/client-ec2"
-import { type Claim, type CloudCall, CloudError, type CloudResource } from "@infra/core"
+import type { Filter, UnsuccessfulItem } from "@aws-sdk/client-ec2"
+import type { Claim, CloudCall, CloudResource } from "@infra/core"
 import { Effect } from "effect"
+import { allPages } from "../Paging.js"
 import type { Session } from "../Session.js"
 import { ownerKey } from "../Tags.js"
 
-export interface Query {
-  readonly Filters: Array<Filter>
+interface Paged {
   readonly NextToken?: string | undefined
+}
+
+export interface Query extends Paged {
+  readonly Filters: Array<Filter>
+}
+
+interface BatchReply {
+  readonly Unsuccessful?: ReadonlyArray<UnsuccessfulItem> | undefined
+  readonly $metadata: object
 }
 
 /** EC2 makes a second one for a second create, whatever its tags say. */
@@ -18,30 +27,37 @@ export const traitsOf = ({
   holdsData: false,
 })
 
+/** All that a describe call lists with one filter. */
+export const filtered = <Page extends Paged, A>(
+  filter: Filter,
+  describe: (query: Query) => CloudCall<Page>,
+  itemsOf: (page: Page) => ReadonlyArray<A> | undefined,
+): CloudCall<ReadonlyArray<A>> =>
+  allPages(
+    (NextToken: string | undefined) => describe({ Filters: [filter], NextToken }),
+    (page) => page.NextToken,
+    itemsOf,
+  )
+
 /** EC2 resources have no name of their own, so they are found by the owner tag, or else by the id on record. */
-export const search = <Page extends { readonly NextToken?: string | undefined }, A>(
+export const search = <Page extends Paged, A>(
   claim: Claim,
   recorded: { readonly filter: string; readonly id: string | undefined },
   describe: (query: Query) => CloudCall<Page>,
   itemsOf: (page: Page) => ReadonlyArray<A> | undefined,
 ): CloudCall<ReadonlyArray<A>> => {
-  const all = (Name: string, value: string) =>
-    Effect.gen(function* () {
-      const items: Array<A> = []
-      let NextToken: string | undefined
-      // A page can be empty and still have a successor.
-      do {
-        const page: Page = yield* describe({ Filters: [{ Name, Values: [value] }], NextToken })
-        items.push(...(itemsOf(page) ?? []))
-        NextToken = page.NextToken
-      } while (NextToken)
-      return items
-    })
+  const all = (Name: string, value: string) => filtered({ Name, Values: [value] }, describe, itemsOf)
   return Effect.flatMap(all(`tag:${ownerKey}`, claim.tag), (tagged) =>
     tagged.length === 0 && recorded.id ? all(recorded.filter, recorded.id) : Effect.succeed(tagged),
   )
 }
 
-/** The SDK types every field as optional. A create that gives no id has an unknown outcome. */
-export const createdId = (id: string | undefined): Effect.Effect<string, CloudError> =>
-  id ? Effect.succeed(id) : new CloudError({ kind: "Unavailable", message: "EC2 accepted a create, but gave no id" })
+/**
+ * Calls that take a list answer 200 and list what failed. This throws such a failure as the SDK would have, so that it
+ * is classified, counted and audited like any other.
+ */
+export const unlessUnsuccessful = ({ Unsuccessful: [failed] = [], $metadata }: BatchReply): BatchReply => {
+  if (!failed) return { $metadata }
+  const { Code: name = "Unsuccessful", Message } = failed.Error ?? {}
+  throw Object.assign(new Error(Message), { name, $metadata: { ...$metadata, httpStatusCode: 400 } })
+}

@@ -1,10 +1,10 @@
 import type { InternetGateway } from "@aws-sdk/client-ec2"
 import type { CloudResource, Found, Update } from "@infra/core"
 import { Effect } from "effect"
-import { tolerate } from "../Service.js"
+import { createdId, tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
-import { createdId, search, traitsOf } from "./Ec2.js"
+import { search, traitsOf } from "./Ec2.js"
 import * as Vpc from "./Vpc.js"
 
 const gone = "InvalidInternetGatewayID.NotFound"

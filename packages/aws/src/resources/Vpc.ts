@@ -1,11 +1,11 @@
 import type { Vpc } from "@aws-sdk/client-ec2"
 import type { CloudResource, Found, Update } from "@infra/core"
 import { Effect } from "effect"
-import { tolerate } from "../Service.js"
+import { createdId, tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
 import * as DhcpOptions from "./DhcpOptions.js"
-import { createdId, search, traitsOf } from "./Ec2.js"
+import { search, traitsOf } from "./Ec2.js"
 
 export const purpose = "vpc"
 
