@@ -2,6 +2,9 @@ import type { CloudDialect } from "@infra/core"
 
 const annotation = "service.beta.kubernetes.io/aws-load-balancer"
 
+/** Whom the tokens that pods show to STS are addressed to. */
+export const audience = "sts.amazonaws.com"
+
 /** For the controllers that Gardener runs for a Shoot: cloud-provider-aws and the EBS CSI driver. */
 export const dialect: CloudDialect = {
   loadBalancer: (reach) => ({
@@ -13,7 +16,7 @@ export const dialect: CloudDialect = {
   loadBalancerNames: (region) => [`*.elb.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`],
   encryptedVolumes: (key) => ({ encrypted: "true", kmsKeyId: key }),
   federation: ({ region, identity, tokenFile }) => ({
-    audience: "sts.amazonaws.com",
+    audience,
     variables: {
       AWS_ROLE_ARN: identity,
       AWS_WEB_IDENTITY_TOKEN_FILE: tokenFile,

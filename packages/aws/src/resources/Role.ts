@@ -1,99 +1,89 @@
 import type { Role } from "@aws-sdk/client-iam"
-import { type Claim, type CloudResource, type Found, type IdOf, Json, type Update } from "@infra/core"
-import { Effect, Option, Schema } from "effect"
-import { tolerate } from "../Service.js"
-import type { Session } from "../Session.js"
+import type { Claim, CloudResource, Found, IdOf, Owner, Update } from "@infra/core"
+import { Effect } from "effect"
+import { documentOf, type Statements, says } from "../Policies.js"
+import { iamArn, type Session } from "../Session.js"
 import { ownerTagOf, tagsOf } from "../Tags.js"
+import { allowOnly, gone, listed, type Permissions, strip, traitsOf } from "./Iam.js"
 
 export interface RoleSpec {
   readonly purpose: string
-  /** The statements of the policy that says who may assume the role. */
-  readonly trust: (claim: Claim) => ReadonlyArray<object>
-  /** The statements of its one inline policy. */
-  readonly grants: (idOf: IdOf) => ReadonlyArray<object>
+  /** The policy that says who may assume the role. */
+  readonly trust: (tenant: Pick<Owner.Owner, "installation" | "namespace">) => Statements
+  /** Its one inline policy. */
+  readonly grants: (idOf: IdOf) => Statements
 }
 
-const PolicyName = "infra-provider"
-const gone = tolerate("NoSuchEntity")
+export const arnOf = (session: Session, name: string): string => iamArn(session, `role/${name}`)
 
-const policyOf = (Statement: ReadonlyArray<object>) => ({ Version: "2012-10-17", Statement })
-
-const decodePolicy = Schema.decodeUnknownOption(Schema.compose(Schema.StringFromUriComponent, Schema.parseJson()))
-
-/** IAM gives policies back URL-encoded and laid out its own way, so they are compared by meaning. */
-const says = (document: string | undefined, policy: object): boolean =>
-  Json.equals(Option.getOrUndefined(decodePolicy(document)), policy)
-
-export const arnOf = (session: Session, name: string): string =>
-  `arn:${session.partition}:iam::${session.accountId}:role/${name}`
+const permissionsOf = ({ iam }: Session, RoleName: string): Permissions => ({
+  inline: {
+    list: listed(
+      (Marker) => iam.read("ListRolePolicies", (client, abort) => client.listRolePolicies({ RoleName, Marker }, abort)),
+      (page) => page.PolicyNames,
+    ),
+    get: (PolicyName) =>
+      iam.read("GetRolePolicy", (client, abort) => client.getRolePolicy({ RoleName, PolicyName }, abort)),
+    put: (PolicyName, PolicyDocument) =>
+      iam.change("PutRolePolicy", (client, abort) =>
+        client.putRolePolicy({ RoleName, PolicyName, PolicyDocument }, abort),
+      ),
+    remove: (PolicyName) =>
+      iam.change("DeleteRolePolicy", (client, abort) => client.deleteRolePolicy({ RoleName, PolicyName }, abort)),
+  },
+  others: [
+    {
+      removal: "detach",
+      list: listed(
+        (Marker) =>
+          iam.read("ListAttachedRolePolicies", (client, abort) =>
+            client.listAttachedRolePolicies({ RoleName, Marker }, abort),
+          ),
+        (page) => page.AttachedPolicies?.map(({ PolicyArn }) => PolicyArn),
+      ),
+      remove: (PolicyArn) =>
+        iam.change("DetachRolePolicy", (client, abort) => client.detachRolePolicy({ RoleName, PolicyArn }, abort)),
+    },
+  ],
+})
 
 export const make = (session: Session, spec: RoleSpec): CloudResource => {
   const { iam } = session
 
-  const updates = ({ RoleName, AssumeRolePolicyDocument }: Role, trust: object, grants: object) =>
-    Effect.gen(function* () {
-      const needed: Array<Update> = []
-      if (!says(AssumeRolePolicyDocument, trust)) {
-        const apply = iam.change("UpdateAssumeRolePolicy", (client, abort) =>
-          client.updateAssumeRolePolicy({ RoleName, PolicyDocument: JSON.stringify(trust) }, abort),
-        )
-        needed.push({ description: "set its trust policy", apply })
-      }
-      const inline = yield* gone(
-        iam.read("GetRolePolicy", (client, abort) => client.getRolePolicy({ RoleName, PolicyName }, abort)),
-      )
-      if (!says(inline?.PolicyDocument, grants)) {
-        const apply = iam.change("PutRolePolicy", (client, abort) =>
-          client.putRolePolicy({ RoleName, PolicyName, PolicyDocument: JSON.stringify(grants) }, abort),
-        )
-        needed.push({ description: "set its permissions", apply })
-      }
-      return needed
-    })
-
-  /** IAM deletes only a bare role. Past one page of policies it refuses, and the next run takes the next page. */
-  const remove = (RoleName: string) =>
-    Effect.gen(function* () {
-      const inline = yield* iam.read("ListRolePolicies", (client, abort) =>
-        client.listRolePolicies({ RoleName }, abort),
-      )
-      for (const PolicyName of inline.PolicyNames ?? []) {
-        yield* gone(
-          iam.change("DeleteRolePolicy", (client, abort) => client.deleteRolePolicy({ RoleName, PolicyName }, abort)),
-        )
-      }
-      const attached = yield* iam.read("ListAttachedRolePolicies", (client, abort) =>
-        client.listAttachedRolePolicies({ RoleName }, abort),
-      )
-      for (const { PolicyArn } of attached.AttachedPolicies ?? []) {
-        yield* gone(
-          iam.change("DetachRolePolicy", (client, abort) => client.detachRolePolicy({ RoleName, PolicyArn }, abort)),
-        )
-      }
-      yield* iam.change("DeleteRole", (client, abort) => client.deleteRole({ RoleName }, abort))
-    })
-
-  const found = (claim: Claim, role: Role): Found => ({
-    id: claim.name,
-    tag: ownerTagOf(role.Tags),
-    updates: (idOf) => updates(role, policyOf(spec.trust(claim)), policyOf(spec.grants(idOf))),
-    delete: gone(remove(claim.name)),
-  })
+  const found = ({ name: RoleName, owner }: Claim, role: Role): Found => {
+    const permissions = permissionsOf(session, RoleName)
+    const trust = spec.trust(owner)
+    const setTrust: Update = {
+      description: "set its trust policy",
+      apply: iam.change("UpdateAssumeRolePolicy", (client, abort) =>
+        client.updateAssumeRolePolicy({ RoleName, PolicyDocument: documentOf(trust) }, abort),
+      ),
+    }
+    const remove = iam.change("DeleteRole", (client, abort) => client.deleteRole({ RoleName }, abort))
+    return {
+      id: RoleName,
+      tag: ownerTagOf(role.Tags),
+      updates: (idOf) =>
+        Effect.map(allowOnly(permissions, spec.grants(idOf)), (updates) =>
+          says(role.AssumeRolePolicyDocument, trust) ? updates : [setTrust, ...updates],
+        ),
+      delete: strip(permissions).pipe(Effect.zipLeft(remove), gone),
+    }
+  }
 
   return {
     purpose: spec.purpose,
     noun: "IAM role",
-    wanted: spec.grants((purpose) => purpose),
-    consistencyWindow: session.consistencyWindow,
-    uniqueName: true,
-    holdsData: false,
+    // An owner never changes, and the protocol watches the ids itself, so stand-ins do for both.
+    wanted: [spec.trust({ installation: "", namespace: "" }), spec.grants((purpose) => purpose)],
+    ...traitsOf(session),
     observe: (claim) =>
       Effect.map(
         gone(iam.read("GetRole", (client, abort) => client.getRole({ RoleName: claim.name }, abort))),
         (answer) => (answer?.Role ? [found(claim, answer.Role)] : []),
       ),
     create: (claim) => {
-      const AssumeRolePolicyDocument = JSON.stringify(policyOf(spec.trust(claim)))
+      const AssumeRolePolicyDocument = documentOf(spec.trust(claim.owner))
       const request = { RoleName: claim.name, AssumeRolePolicyDocument, Tags: tagsOf(claim) }
       return Effect.as(
         iam.change("CreateRole", (client, abort) => client.createRole(request, abort)),

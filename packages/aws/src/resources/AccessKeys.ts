@@ -1,0 +1,27 @@
+import type { IdentityKeys } from "@infra/core"
+import { Effect, Redacted } from "effect"
+import { createdId } from "../Service.js"
+import type { Session } from "../Session.js"
+import { gone, listed } from "./Iam.js"
+
+/** `user` is an IAM user's name or ARN. */
+export const of = ({ iam }: Session, user: string): IdentityKeys => {
+  const UserName = user.slice(user.lastIndexOf("/") + 1)
+  return {
+    list: listed(
+      (Marker) => iam.read("ListAccessKeys", (client, abort) => client.listAccessKeys({ UserName, Marker }, abort)),
+      (page) => page.AccessKeyMetadata?.map(({ AccessKeyId }) => AccessKeyId),
+    ),
+    create: Effect.gen(function* () {
+      const { AccessKey } = yield* iam.change("CreateAccessKey", (client, abort) =>
+        client.createAccessKey({ UserName }, abort),
+      )
+      const id = yield* createdId(AccessKey?.AccessKeyId)
+      return { id, secret: Redacted.make({ access_key: id, secret_key: yield* createdId(AccessKey?.SecretAccessKey) }) }
+    }),
+    revoke: (AccessKeyId) =>
+      iam
+        .change("DeleteAccessKey", (client, abort) => client.deleteAccessKey({ UserName, AccessKeyId }, abort))
+        .pipe(gone, Effect.asVoid),
+  }
+}
