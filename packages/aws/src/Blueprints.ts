@@ -1,36 +1,38 @@
-import { type CloudAccount, Json } from "@infra/core"
+import { type Blueprint, type CloudAccount, type CloudResource, Json } from "@infra/core"
+import { accountTrust, bucketAccess, federatedTrust, folderAccess } from "./Policies.js"
+import * as AccessKeys from "./resources/AccessKeys.js"
 import * as Bucket from "./resources/Bucket.js"
+import * as Consumers from "./resources/Consumers.js"
 import * as DhcpOptions from "./resources/DhcpOptions.js"
+import * as DnsRecord from "./resources/DnsRecord.js"
+import * as DnsZone from "./resources/DnsZone.js"
+import * as EndpointService from "./resources/EndpointService.js"
+import * as IdentityProvider from "./resources/IdentityProvider.js"
 import * as InternetGateway from "./resources/InternetGateway.js"
+import * as KeyGrant from "./resources/KeyGrant.js"
+import * as LoadBalancer from "./resources/LoadBalancer.js"
 import * as Role from "./resources/Role.js"
+import * as User from "./resources/User.js"
+import * as VolumeKey from "./resources/VolumeKey.js"
+import * as Volumes from "./resources/Volumes.js"
 import * as Vpc from "./resources/Vpc.js"
-import type { Session } from "./Session.js"
+import { iamArn, type Session } from "./Session.js"
 
 const backupRole = (session: Session): Role.RoleSpec => ({
   purpose: "backup-role",
   // The external id differs by tenant, so that naming another tenant's role gets nobody into it.
-  trust: ({ owner }) => [
-    {
-      Effect: "Allow",
-      Principal: { AWS: `arn:${session.partition}:iam::${session.accountId}:root` },
-      Action: "sts:AssumeRole",
-      Condition: { StringEquals: { "sts:ExternalId": Json.digest([owner.installation, owner.namespace]) } },
-    },
-  ],
-  grants: (idOf) => {
-    const bucket = `arn:${session.partition}:s3:::${idOf(Bucket.purpose)}`
-    return [
-      { Effect: "Allow", Action: ["s3:ListBucket", "s3:GetBucketLocation"], Resource: bucket },
-      {
-        Effect: "Allow",
-        Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"],
-        Resource: `${bucket}/*`,
-      },
-    ]
-  },
+  trust: ({ installation, namespace }) => accountTrust(iamArn(session, "root"), Json.digest([installation, namespace])),
+  grants: (idOf) => bucketAccess(session.partition, idOf(Bucket.purpose)),
+})
+
+/** A blueprint of one resource, whose result is its id or something made of that. */
+const only = (resource: CloudResource, resultOf = (id: string) => id): Blueprint<{ readonly id: string }> => ({
+  resources: [resource],
+  result: (idOf) => ({ id: resultOf(idOf(resource.purpose)) }),
 })
 
 export const blueprintsOf = (session: Session): CloudAccount => ({
+  principal: session.principal,
   network: ({ region, cidr }) => ({
     resources: [
       DhcpOptions.make(session, region),
@@ -46,4 +48,29 @@ export const blueprintsOf = (session: Session): CloudAccount => ({
       result: (idOf) => ({ bucket: idOf(Bucket.purpose), identity: Role.arnOf(session, idOf(role.purpose)) }),
     }
   },
+  privateZone: (spec) => only(DnsZone.make(session, spec)),
+  dnsRecord: (spec) => only(DnsRecord.make(session, spec)),
+  // In the run that replaces the provider of an earlier issuer, the id on record is still the old one.
+  identityProvider: ({ issuer }) =>
+    only(IdentityProvider.make(session, issuer), () => IdentityProvider.arnOf(session, issuer)),
+  federatedIdentity: ({ issuer, subjects, ...folder }) => {
+    const trust = () => federatedTrust(IdentityProvider.arnOf(session, issuer), subjects)
+    const role = Role.make(session, { purpose: "role", trust, grants: () => folderAccess(session.partition, folder) })
+    return only(role, (name) => Role.arnOf(session, name))
+  },
+  keyedIdentity: (folder) =>
+    only(User.make(session, folderAccess(session.partition, folder)), (name) => User.arnOf(session, name)),
+  keysOf: (user) => AccessKeys.of(session, user),
+  volumeKey: (spec) => {
+    const grant = KeyGrant.make(session, spec)
+    if (spec.key) return only(grant)
+    return {
+      resources: [VolumeKey.make(session, spec.region), grant],
+      result: (idOf) => ({ id: idOf(VolumeKey.purpose) }),
+    }
+  },
+  missingVolumes: ({ region, ids }) => Volumes.missing(session, region, ids),
+  findLoadBalancer: (query) => LoadBalancer.find(session, query),
+  privateLink: (spec) => only(EndpointService.make(session, spec)),
+  consumersOf: ({ region, id }) => Consumers.of(session, region, id),
 })

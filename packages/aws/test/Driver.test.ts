@@ -1,0 +1,84 @@
+import { once } from "node:events"
+import { createServer } from "node:http"
+import { text } from "node:stream/consumers"
+import { inspect } from "node:util"
+import { Effect } from "effect"
+import { expect, onTestFinished, test } from "vitest"
+import { Aws } from "../src/index.js"
+
+const accountId = "123456789012"
+const access = { cloud: "aws", accountId }
+const region = "us-west-2"
+
+const ok = (action, xml) => [200, `<${action}Response><${action}Result>${xml}</${action}Result></${action}Response>`]
+const denied = [403, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>No</Message></Error></ErrorResponse>"]
+const callerIs = (arn) => ok("GetCallerIdentity", `<Account>${accountId}</Account><Arn>${arn}</Arn>`)
+
+/** A driver for an AWS that gives these answers, by action: those that the sandbox never gives. */
+const driverFor = async (answers) => {
+  const all = { GetCallerIdentity: callerIs(`arn:aws:iam::${accountId}:user/us`), ...answers }
+  const server = createServer(async (request, response) => {
+    const form = new URLSearchParams(await text(request))
+    const [status, body] = all[form.get("Action") ?? String(request.headers["x-amz-target"]).split(".")[1]]
+    response.writeHead(status).end(body)
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => void server.close())
+  const endpoint = `http://127.0.0.1:${server.address().port}`
+  return Effect.runPromise(Aws.driver({ endpoint, credentials: { accessKeyId: "dummy", secretAccessKey: "dummy" } }))
+}
+
+const accountFor = async (answers) => Effect.runPromise((await driverFor(answers)).open(access))
+const failureOf = (call) => Effect.runPromise(Effect.flip(call))
+
+test("a role that cannot be assumed is named, and the call that needed it is not blamed", async () => {
+  const role = `arn:aws:iam::${accountId}:role/theirs`
+  const driver = await driverFor({ AssumeRole: denied })
+  expect(await failureOf(driver.open({ ...access, assumeRole: { role } }))).toMatchObject({
+    kind: "Denied",
+    message: `sts:AssumeRole of ${role} failed: AccessDenied: No`,
+  })
+})
+
+test.each([
+  [ok("GetRole", `<Role><Arn>arn:aws:iam::${accountId}:role/team/host</Arn></Role>`), "role/team/host"],
+  [denied, "role/host"],
+])("the principal of a role's session is the role (%#)", async (GetRole, role) => {
+  const GetCallerIdentity = callerIs(`arn:aws:sts::${accountId}:assumed-role/host/pod-1`)
+  expect((await accountFor({ GetCallerIdentity, GetRole })).principal).toBe(`arn:aws:iam::${accountId}:${role}`)
+})
+
+test("a new key's secret stays out of the error about a garbled answer", async () => {
+  const account = await accountFor({ CreateAccessKey: [200, "<a><SecretAccessKey>s3cret</b"] })
+  const error = await failureOf(account.keysOf("someone").create)
+  expect(error.kind).toBe("Unavailable")
+  expect(inspect(error, { depth: 10, showHidden: true })).not.toContain("s3cret")
+})
+
+test("a failure that EC2 lists in a successful answer is a failure", async () => {
+  const item = "<item><error><code>InvalidState</code><message>Not yet</message></error></item>"
+  const account = await accountFor({
+    AcceptVpcEndpointConnections: [200, `<R><unsuccessful>${item}</unsuccessful></R>`],
+  })
+  expect(await failureOf(account.consumersOf({ region, id: "vpce-svc-1" }).accept("vpce-1"))).toMatchObject({
+    kind: "Unsettled",
+    message: "ec2:AcceptVpcEndpointConnections failed: InvalidState: Not yet",
+  })
+})
+
+test("a customer's key that is denied to us has no grant to remove, and a new one names the action", async () => {
+  const account = await accountFor({ DescribeKey: [400, '{"__type":"AccessDeniedException"}'] })
+  const [grant] = account.volumeKey({ region, user: account.principal, key: "alias/theirs" }).resources
+  expect(await Effect.runPromise(grant.observe({ tag: "ours" }, undefined))).toEqual([])
+  expect(await failureOf(grant.create({ tag: "ours" }))).toMatchObject({
+    kind: "Denied",
+    message: expect.stringContaining("kms:DescribeKey"),
+  })
+})
+
+test("what a role wants covers who may assume it", async () => {
+  const account = await accountFor({})
+  const wantedFor = (subjects) =>
+    account.federatedIdentity({ bucket: "b", prefix: "p", issuer: "https://i.example", subjects }).resources[0].wanted
+  expect(wantedFor(["a"])).not.toEqual(wantedFor(["b"]))
+})
