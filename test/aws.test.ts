@@ -216,12 +216,6 @@ describe("volume keys", () => {
   const stateOf = async (KeyId) => (await kms.describeKey({ KeyId })).KeyMetadata.KeyState
   const granteesOf = async (KeyId) => (await kms.listGrants({ KeyId })).Grants.map((grant) => grant.GranteePrincipal)
 
-  beforeAll(async () => {
-    const names = ["driver", "next-driver"]
-    for (const UserName of names) await iam.createUser({ UserName })
-    return () => Promise.all(names.map((UserName) => iam.deleteUser({ UserName })))
-  })
-
   test("our key is brought back, and its grant replaced new before old", async () => {
     const key = objectFor("volumeKey", { region, user })
     const arn = await key.ensure()
@@ -243,7 +237,8 @@ describe("volume keys", () => {
   })
 
   test("our key stays while a volume or a snapshot needs it", async () => {
-    const key = objectFor("volumeKey", { region, user })
+    // The sandbox makes the volume only for a caller whom the grant names.
+    const key = objectFor("volumeKey", { region, user: await run(({ principal }) => Effect.succeed(principal)) })
     const KmsKeyId = await key.ensure()
     const { VolumeId } = await ec2.createVolume({ AvailabilityZone: `${region}a`, Size: 1, Encrypted: true, KmsKeyId })
     const missing = () => run((account) => account.missingVolumes({ region, ids: [VolumeId, "vol-0123"] }))
@@ -252,7 +247,10 @@ describe("volume keys", () => {
     expect(await stateAfterRemoval()).toBe("Enabled")
     expect(key.events.at(-1).reason).toBe("CloudResourceRetained")
 
-    const { SnapshotId } = await ec2.createSnapshot({ VolumeId })
+    // In moto, only a copy of a snapshot names its key.
+    const { SnapshotId: SourceSnapshotId } = await ec2.createSnapshot({ VolumeId })
+    const { SnapshotId } = await ec2.copySnapshot({ SourceSnapshotId, SourceRegion: region, Encrypted: true, KmsKeyId })
+    await ec2.deleteSnapshot({ SnapshotId: SourceSnapshotId })
     await ec2.deleteVolume({ VolumeId })
     expect(await missing()).toEqual([VolumeId, "vol-0123"])
     expect(await stateAfterRemoval()).toBe("Enabled")

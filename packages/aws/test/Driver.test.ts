@@ -76,6 +76,18 @@ test("a customer's key that is denied to us has no grant to remove, and a new on
   })
 })
 
+test("a provider that has lost its audience gets it back", async () => {
+  const account = await accountFor({
+    GetOpenIDConnectProvider: ok("GetOpenIDConnectProvider", "<ClientIDList><member>other</member></ClientIDList>"),
+    AddClientIDToOpenIDConnectProvider: ok("AddClientIDToOpenIDConnectProvider", ""),
+  })
+  const [provider] = account.identityProvider({ issuer: "https://i.example" }).resources
+  const [found] = await Effect.runPromise(provider.observe({ tag: "ours" }, undefined))
+  const [update] = await Effect.runPromise(found.updates())
+  expect(update.description).toBe("add the audience sts.amazonaws.com")
+  await Effect.runPromise(update.apply)
+})
+
 test("what a role wants covers who may assume it", async () => {
   const account = await accountFor({})
   const wantedFor = (subjects) =>
