@@ -66,7 +66,7 @@ const commonFlags = Processes.flags({
   "service-cluster-ip-range": "100.64.0.0/16",
   // Nothing would lift the not-ready taint that this puts on each new Node.
   "disable-admission-plugins": "TaintNodesByCondition",
-  // Nodes have no kubelet, so `kubectl logs` and `exec` must find no address to dial.
+  // A Node's name is no host, and must never be looked up.
   "kubelet-preferred-address-types": "InternalIP",
   "enable-priority-and-fairness": false,
   profiling: false,

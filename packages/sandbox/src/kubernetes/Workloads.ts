@@ -2,23 +2,28 @@
 
 import { Kind, StringMap } from "@infra/core/kube"
 import { Schema } from "effect"
+import * as Scheduling from "./Scheduling.js"
 
 const { Array: List, Number: Count, String: Text, Struct, Unknown, optional } = Schema
 
-const Conditions = optional(List(Struct({ type: Text, status: Text, lastTransitionTime: optional(Unknown) })))
+const Conditions = optional(
+  List(Struct({ type: Text, status: Text, reason: optional(Text), lastTransitionTime: optional(Unknown) })),
+)
 
 export const Node = Kind.make({
   apiVersion: "v1",
   kind: "Node",
   scope: "Cluster",
   schema: Struct({
-    spec: optional(Struct({ taints: optional(List(Unknown)) })),
+    spec: optional(Struct({ taints: optional(List(Scheduling.Taint)), unschedulable: optional(Schema.Boolean) })),
     status: optional(
       Struct({
         capacity: optional(StringMap),
         allocatable: optional(StringMap),
         nodeInfo: optional(Struct({ kubeletVersion: Text })),
         conditions: Conditions,
+        addresses: optional(List(Struct({ type: Text, address: Text }))),
+        daemonEndpoints: optional(Struct({ kubeletEndpoint: Struct({ Port: Count }) })),
       }),
     ),
   }),
@@ -29,9 +34,20 @@ export const Pod = Kind.make({
   kind: "Pod",
   schema: Struct({
     spec: Struct({
+      ...Scheduling.podFields,
       nodeName: optional(Text),
-      containers: List(Struct({ name: Text, image: Text })),
-      volumes: optional(List(Struct({ name: Text, secret: optional(Struct({ secretName: Text })) }))),
+      containers: List(
+        Struct({ name: Text, image: Text, resources: optional(Struct({ requests: optional(StringMap) })) }),
+      ),
+      volumes: optional(
+        List(
+          Struct({
+            name: Text,
+            secret: optional(Struct({ secretName: Text, optional: optional(Schema.Boolean) })),
+            persistentVolumeClaim: optional(Struct({ claimName: Text })),
+          }),
+        ),
+      ),
     }),
     status: optional(
       Struct({ phase: optional(Text), conditions: Conditions, containerStatuses: optional(List(Unknown)) }),
@@ -39,6 +55,12 @@ export const Pod = Kind.make({
   }),
 })
 export type Pod = Kind.Type<typeof Pod>
+
+export const isRunning = (pod: Pod): boolean => !pod.metadata.deletionTimestamp && pod.status?.phase === "Running"
+
+/** The name of the Secret that a pod mounts as this volume. */
+export const secretOf = (pod: Pod, volume: string): string | undefined =>
+  pod.spec.volumes?.find(({ name }) => name === volume)?.secret?.secretName
 
 export const isReady = (pod: Pod): boolean =>
   !pod.metadata.deletionTimestamp &&
@@ -49,6 +71,16 @@ const ClaimSpec = Struct({
   storageClassName: optional(Text),
   volumeName: optional(Text),
   resources: Struct({ requests: Struct({ storage: Text }) }),
+})
+
+export const StatefulSetStatus = Struct({
+  observedGeneration: optional(Count),
+  replicas: Count,
+  readyReplicas: optional(Count),
+  currentReplicas: optional(Count),
+  updatedReplicas: optional(Count),
+  currentRevision: optional(Text),
+  updateRevision: optional(Text),
 })
 
 export const StatefulSet = Kind.make({
@@ -66,17 +98,7 @@ export const StatefulSet = Kind.make({
       }),
       volumeClaimTemplates: optional(List(Struct({ metadata: Struct({ name: Text }), spec: ClaimSpec }))),
     }),
-    status: optional(
-      Struct({
-        observedGeneration: optional(Count),
-        replicas: Count,
-        readyReplicas: optional(Count),
-        currentReplicas: optional(Count),
-        updatedReplicas: optional(Count),
-        currentRevision: optional(Text),
-        updateRevision: optional(Text),
-      }),
-    ),
+    status: optional(StatefulSetStatus),
   }),
 })
 export type StatefulSet = Kind.Type<typeof StatefulSet>
@@ -123,7 +145,7 @@ export const Volume = Kind.make({
       persistentVolumeReclaimPolicy: Text,
       claimRef: optional(Struct({ namespace: Text, name: Text, uid: optional(Text) })),
       csi: optional(Struct({ driver: Text, volumeHandle: Text })),
-      nodeAffinity: optional(Unknown),
+      nodeAffinity: optional(Struct({ required: optional(Scheduling.NodeSelector) })),
     }),
     status: optional(Struct({ phase: optional(Text) })),
   }),

@@ -1,45 +1,68 @@
-import { Kube, Secret } from "@infra/core/kube"
+import { Kube, type KubeError, Secret, type StringMap } from "@infra/core/kube"
 import { Controller, Waiting } from "@infra/core/runtime"
 import { Effect } from "effect"
 import * as Time from "../kubernetes/Time.js"
-import { isReady, Pod } from "../kubernetes/Workloads.js"
+import { isReady, isRunning, Pod } from "../kubernetes/Workloads.js"
 
 /** On a pod that a real process answers for: the loopback port where that process serves `containerPort`. */
 export const portAnnotation = (containerPort: number | string): string => `sandbox.infra/port-${containerPort}`
 
-/** On a pod that must not be ready before a real process serves this port of it. */
+/** On a pod that must not be ready before real processes serve these ports of it, separated by commas. */
 export const readinessAnnotation = "sandbox.infra/ready-when-port"
+
+/** On a pod that is to be reported as not ready, for as long as the annotation is there. */
+const failAnnotation = "sandbox.infra/fail"
 
 export const backendOf = (pod: Pod, containerPort: number | string): number | undefined =>
   Number(pod.metadata.annotations?.[portAnnotation(containerPort)]) || undefined
+
+/** Tells a pod where a real process serves one of its ports. */
+export const setBackend = (
+  pod: Pod,
+  containerPort: number,
+  port: number,
+  others?: StringMap,
+): Effect.Effect<void, KubeError, Kube> =>
+  backendOf(pod, containerPort) === port
+    ? Effect.void
+    : Effect.flatMap(Kube, (kube) =>
+        kube.patch(Pod, pod, { metadata: { annotations: { ...others, [portAnnotation(containerPort)]: `${port}` } } }),
+      )
+
+const awaitStart = Effect.fnUntraced(function* (pod: Pod) {
+  const { namespace, annotations } = pod.metadata
+  const secrets = yield* (yield* Kube).listMetadata(Secret, { namespace })
+  for (const { secret } of pod.spec.volumes ?? []) {
+    if (secret && !secret.optional && !secrets.some(({ name }) => name === secret.secretName)) {
+      return yield* new Waiting({ reason: "FailedMount", message: `The Secret ${secret.secretName} does not exist` })
+    }
+  }
+  const silent = annotations?.[readinessAnnotation]?.split(",").find((port) => !backendOf(pod, port))
+  if (silent) return yield* new Waiting({ reason: "Starting", message: `Nothing serves port ${silent} yet` })
+})
 
 /** Reports each scheduled pod as running and ready, once the Secrets that it mounts exist. It runs no container. */
 export const controller: Controller.Controller<Kube> = Controller.plain(Pod, {
   name: "kubelet",
   reconcile: Effect.fnUntraced(function* (pod) {
-    const kube = yield* Kube
-    const { namespace, annotations, deletionTimestamp } = pod.metadata
-    if (!pod.spec.nodeName || deletionTimestamp || isReady(pod)) return
-    for (const { secret } of pod.spec.volumes ?? []) {
-      if (secret && !(yield* kube.get(Secret, { namespace, name: secret.secretName }))) {
-        return yield* new Waiting({ reason: "FailedMount", message: `The Secret ${secret.secretName} does not exist` })
-      }
-    }
-    const awaited = annotations?.[readinessAnnotation]
-    if (awaited && !backendOf(pod, awaited)) return
+    if (!pod.spec.nodeName || pod.metadata.deletionTimestamp) return
+    const ready = pod.metadata.annotations?.[failAnnotation] === undefined
+    if (!isRunning(pod)) yield* awaitStart(pod)
+    else if (isReady(pod) === ready) return
 
     const now = yield* Time.now
-    yield* kube.patchStatus(Pod, pod, {
+    const conditions = { PodScheduled: true, Initialized: true, ContainersReady: ready, Ready: ready }
+    yield* (yield* Kube).patchStatus(Pod, pod, {
       phase: "Running",
-      conditions: ["PodScheduled", "Initialized", "ContainersReady", "Ready"].map((type) => ({
+      conditions: Object.entries(conditions).map(([type, holds]) => ({
         type,
-        status: "True",
+        status: holds ? "True" : "False",
         lastTransitionTime: now,
       })),
       containerStatuses: pod.spec.containers.map(({ name, image }) => ({
         name,
         image,
-        ready: true,
+        ready,
         state: { running: { startedAt: now } },
       })),
     })
