@@ -62,8 +62,8 @@ const build = Effect.fnUntraced(function* (shoot: Shoot, clusters: Clusters) {
   const asleep = shoot.spec.hibernation?.enabled
   if (asleep && shoot.status?.hibernated) yield* Infrastructure.reconcile(site)
   else {
-    const [kube] = yield* Effect.all([cluster.wake, Infrastructure.reconcile(site)], { concurrency: "unbounded" })
-    yield* Machines.reconcile(kube, asleep ? [] : Machines.machinesOf(shoot.spec, profile.spec))
+    const [autoscaler] = yield* Effect.all([cluster.wake, Infrastructure.reconcile(site)], { concurrency: "unbounded" })
+    yield* autoscaler.resize(asleep ? [] : Machines.groupsOf(shoot.spec, profile.spec))
   }
   if (asleep) yield* cluster.sleep
   yield* report(shoot, Status.succeeded(shoot, cluster.identity.url))

@@ -1,11 +1,10 @@
-import { Json, type Kind, type KubeClient, type KubeError } from "@infra/core/kube"
-import { Effect } from "effect"
+import { Json } from "@infra/core/kube"
+import { Array as Arrays } from "effect"
 import * as Quantity from "../kubernetes/Quantity.js"
-import { Node, Pod } from "../kubernetes/Workloads.js"
+import { groupNameOf, type NodeGroup } from "../shoot/NodeGroups.js"
+import type { Machine } from "../shoot/Placement.js"
 import { kubelet } from "./admission/Defaults.js"
 import type { Pool, Profile, ShootSpec } from "./Kinds.js"
-
-type Machine = Kind.DraftOf<typeof Node>
 
 const statusOf = (spec: ShootSpec, type: Profile["machineTypes"][number]): Machine["status"] => {
   const { kubeReserved, evictionHard } = kubelet
@@ -20,13 +19,13 @@ const statusOf = (spec: ShootSpec, type: Profile["machineTypes"][number]): Machi
   }
 }
 
-const ofPool = (spec: ShootSpec, pool: Pool, profile: Profile): ReadonlyArray<Machine> => {
+const ofPool = (spec: ShootSpec, pool: Pool, profile: Profile, length: number): ReadonlyArray<Machine> => {
   const { zones = [] } = pool
   const type = profile.machineTypes.find(({ name }) => name === pool.machine.type)
   if (!type) return []
   // A change to any of these replaces the machines, and so must change their names.
   const model = Json.digest([pool.machine, pool.volume, spec.kubernetes.version.split(".")[1]]).slice(0, 5)
-  return Array.from({ length: pool.minimum }, (_, i) => {
+  return Array.from({ length }, (_, i) => {
     const name = `${pool.name}-z${(i % zones.length) + 1}-${model}-${Math.floor(i / zones.length)}`
     const labels = {
       ...pool.labels,
@@ -42,23 +41,20 @@ const ofPool = (spec: ShootSpec, pool: Pool, profile: Profile): ReadonlyArray<Ma
   })
 }
 
-/** One Node for each machine of each pool's minimum, dealt out over the pool's zones. */
-export const machinesOf = (spec: ShootSpec, profile: Profile): ReadonlyArray<Machine> =>
-  spec.provider.workers.flatMap((pool) => ofPool(spec, pool, profile))
+/** One Node for each machine of each pool's minimum or maximum, dealt out over the pool's zones. */
+export const machinesOf = (
+  spec: ShootSpec,
+  profile: Profile,
+  size: "minimum" | "maximum" = "minimum",
+): ReadonlyArray<Machine> => spec.provider.workers.flatMap((pool) => ofPool(spec, pool, profile, pool[size]))
 
-/** Makes the Shoot's Nodes exactly these. Pods go with the Node that they were on. */
-export const reconcile = (kube: KubeClient, machines: ReadonlyArray<Machine>): Effect.Effect<void, KubeError> =>
-  Effect.gen(function* () {
-    const nodes = yield* kube.live.list(Node)
-    for (const machine of machines) {
-      const exists = nodes.some(({ metadata }) => metadata.name === machine.metadata.name)
-      const node = yield* kube.apply(Node, { metadata: machine.metadata, spec: machine.spec })
-      if (!exists || !node.status?.allocatable) yield* kube.patchStatus(Node, node, machine.status)
-    }
-    for (const node of nodes) {
-      const { name } = node.metadata
-      if (machines.some(({ metadata }) => metadata.name === name)) continue
-      yield* kube.delete(Node, node)
-      for (const pod of yield* kube.live.list(Pod, { where: { "spec.nodeName": name } })) yield* kube.delete(Pod, pod)
-    }
-  })
+/** A group for each zone of each pool. Its limits are that zone's share: room in another zone is of no use to it. */
+export const groupsOf = (spec: ShootSpec, profile: Profile): ReadonlyArray<NodeGroup> => {
+  const required = Arrays.groupBy(machinesOf(spec, profile), groupNameOf)
+  return Object.entries(Arrays.groupBy(machinesOf(spec, profile, "maximum"), groupNameOf)).map(([name, allowed]) => ({
+    name,
+    minimum: required[name]?.length ?? 0,
+    maximum: allowed.length,
+    template: allowed[0],
+  }))
+}

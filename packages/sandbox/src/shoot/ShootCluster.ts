@@ -14,8 +14,10 @@ import * as Slots from "../system/Slots.js"
 import * as Databases from "../tidb/Databases.js"
 import * as Operator from "../tidb/Operator.js"
 import * as TidbCluster from "../tidb/TidbCluster.js"
+import * as Autoscaler from "./Autoscaler.js"
 import * as Kubelet from "./Kubelet.js"
 import * as LoadBalancers from "./LoadBalancers.js"
+import * as PortForward from "./PortForward.js"
 import * as Volumes from "./Volumes.js"
 
 export type Needs = Directory | Programs | Settings | Etcd
@@ -23,8 +25,8 @@ export type Needs = Directory | Programs | Settings | Etcd
 /** The Kubernetes cluster behind one Shoot. Its address, keys and data last while it sleeps. */
 export interface ShootCluster {
   readonly identity: ApiServer.Identity
-  /** Starts the API server and all that runs against it, unless they are running. */
-  readonly wake: Effect.Effect<KubeClient, SandboxError>
+  /** Starts the API server and all that runs against it, unless they are running. Gives what keeps its Nodes. */
+  readonly wake: Effect.Effect<Autoscaler.Autoscaler, SandboxError>
   readonly sleep: Effect.Effect<void>
   /** Stops it for good, and removes the cloud volumes that deleting every claim would remove. */
   readonly dismantle: Effect.Effect<void, SandboxError | KubeError>
@@ -32,11 +34,13 @@ export interface ShootCluster {
 
 interface Awake {
   readonly kube: KubeClient
+  readonly autoscaler: Autoscaler.Autoscaler
   readonly standIns: Fiber.Fiber<never, Controller.CacheNotSynced>
 }
 
 const workloadControllers = [
   "statefulset-controller",
+  "disruption-controller",
   "persistentvolume-binder-controller",
   "persistentvolume-protection-controller",
   "persistentvolumeclaim-protection-controller",
@@ -49,9 +53,12 @@ const start = (identity: ApiServer.Identity, site: Volumes.Site) =>
     yield* Crds.install(server, TidbCluster.crd)
     yield* Components.controllerManager(server, workloadControllers)
     yield* Effect.mapError(Volumes.installClasses(server.kube), cannot("install the storage classes"))
+    const kubeletPort = yield* PortForward.serve(server.kube, yield* identity.authority.server)
+    const autoscaler = yield* Autoscaler.make(server.kube, kubeletPort)
     const standIns = Effect.gen(function* () {
       return yield* Controller.run([
         Kubelet.controller,
+        autoscaler.controller,
         Volumes.provisioner(site),
         Volumes.reclaimer(site),
         yield* LoadBalancers.controller(site),
@@ -59,7 +66,7 @@ const start = (identity: ApiServer.Identity, site: Volumes.Site) =>
         yield* Databases.controller(identity.name, path.join(identity.directory, "volumes")),
       ])
     }).pipe(Effect.scoped, Effect.provideService(Kube, server.kube), Effect.annotateLogs({ shoot: identity.name }))
-    return { kube: server.kube, standIns: yield* Effect.forkScoped(standIns) }
+    return { kube: server.kube, autoscaler, standIns: yield* Effect.forkScoped(standIns) }
   })
 
 /** A new cluster, asleep. Closing the scope stops it and removes its files. */
@@ -70,7 +77,7 @@ export const make = (site: Volumes.Site): Effect.Effect<ShootCluster, SandboxErr
     const awake = running.ensure("cluster", start(identity, site))
     return {
       identity,
-      wake: Effect.map(awake, ({ kube }) => kube),
+      wake: Effect.map(awake, ({ autoscaler }) => autoscaler),
       sleep: running.close("cluster"),
       dismantle: Effect.gen(function* () {
         const { kube, standIns } = yield* awake
