@@ -25,3 +25,9 @@ it("writes a config back in its own spelling, and then leaves it alone", () => {
 it("refuses a component with no storage, which the API server lets through", () => {
   expect(Spec.problems({ ...specWith(""), tikv: { replicas: 3 } })).toEqual(["spec.tikv.requests.storage: is required"])
 })
+
+it("checks both of TiFlash's configs, and that it has a claim", () => {
+  const spec = { ...specWith(""), tiflash: { replicas: 1, config: { config: "", proxy: "a.b = 1" } } }
+  expect(Spec.unreadable(spec)).toEqual(["spec.tiflash.config.proxy: keys cannot contain a dot"])
+  expect(Spec.problems(spec)).toEqual(["spec.tiflash.storageClaims: needs an entry"])
+})

@@ -12,6 +12,7 @@ import type { Settings } from "../Settings.js"
 import type { Directory } from "../system/Directory.js"
 import * as Slots from "../system/Slots.js"
 import * as Databases from "../tidb/Databases.js"
+import * as HttpPorts from "../tidb/HttpPorts.js"
 import * as Operator from "../tidb/Operator.js"
 import * as TidbCluster from "../tidb/TidbCluster.js"
 import * as Autoscaler from "./Autoscaler.js"
@@ -63,6 +64,7 @@ const start = (identity: ApiServer.Identity, site: Volumes.Site) =>
         Volumes.reclaimer(site),
         yield* LoadBalancers.controller(site),
         Operator.controller,
+        yield* HttpPorts.controller,
         yield* Databases.controller(identity.name, path.join(identity.directory, "volumes")),
       ])
     }).pipe(Effect.scoped, Effect.provideService(Kube, server.kube), Effect.annotateLogs({ shoot: identity.name }))

@@ -3,15 +3,23 @@ import { Json, Kube, Secret, secretValue } from "@infra/core/kube"
 import { Controller, Waiting } from "@infra/core/runtime"
 import { Effect, type Scope } from "effect"
 import * as Finalizers from "../kubernetes/Finalizers.js"
-import { Pod, Volume } from "../kubernetes/Workloads.js"
-import { backendOf, portAnnotation } from "../shoot/Kubelet.js"
+import { Pod, secretOf, Volume } from "../kubernetes/Workloads.js"
+import { setBackend } from "../shoot/Kubelet.js"
 import { remove } from "../system/Directory.js"
+import type { KeyPair } from "../system/Pki.js"
 import * as Slots from "../system/Slots.js"
 import { serverTlsVolume } from "./Members.js"
 import * as Mysqld from "./Mysqld.js"
 import { instanceLabel, labelsFor, sqlPort } from "./TidbCluster.js"
 
 const finalizer = "sandbox.infra/data"
+
+/** On a TiDB pod: a digest of the server certificate that there was when it started. */
+const certificateAnnotation = "sandbox.infra/certificate"
+
+interface Database extends Mysqld.Mysqld {
+  readonly tls: KeyPair | undefined
+}
 
 /** The scheduled TiDB pods whose data this volume holds. */
 const serversOf = Effect.fnUntraced(function* ({ metadata, spec, status }: Volume) {
@@ -21,10 +29,13 @@ const serversOf = Effect.fnUntraced(function* ({ metadata, spec, status }: Volum
   return pods.filter((pod) => pod.spec.nodeName)
 })
 
-const certificateOf = Effect.fnUntraced(function* ({ metadata, spec }: Pod) {
-  const name = spec.volumes?.find((volume) => volume.name === serverTlsVolume)?.secret?.secretName
+const startedWith = (pod: Pod) => pod.metadata.annotations?.[certificateAnnotation]
+const digestOf = (tls: KeyPair | undefined) => Json.digest([tls?.cert]).slice(0, 16)
+
+const certificateOf = Effect.fnUntraced(function* (pod: Pod) {
+  const name = secretOf(pod, serverTlsVolume)
   if (!name) return undefined
-  const secret = yield* (yield* Kube).get(Secret, { namespace: metadata.namespace, name })
+  const secret = yield* (yield* Kube).get(Secret, { namespace: pod.metadata.namespace, name })
   const [cert, key] = [secretValue(secret, "tls.crt"), secretValue(secret, "tls.key")]
   if (cert && key) return { cert, key }
   return yield* new Waiting({ reason: "NoCertificate", message: `The Secret ${name} lacks tls.crt or tls.key` })
@@ -32,13 +43,14 @@ const certificateOf = Effect.fnUntraced(function* ({ metadata, spec }: Pod) {
 
 /**
  * One mysqld in place of each TiDB cluster. Its data lives and dies with TiKV's first volume, under `directory`;
- * it runs while there is a TiDB pod, and each such pod is told its port.
+ * it runs while there is a TiDB pod, and each such pod is told its port. TiDB reads its certificate only at start,
+ * so mysqld keeps the one that it has until the last pod that started with it is gone.
  */
 export const controller = (
   shoot: string,
   directory: string,
 ): Effect.Effect<Controller.Controller<Kube>, never, Mysqld.Needs | Scope.Scope> =>
-  Effect.map(Slots.make<Mysqld.Mysqld, Mysqld.Needs>(), (running) =>
+  Effect.map(Slots.make<Database, Mysqld.Needs>(), (running) =>
     Controller.plain(Volume, {
       name: "database",
       backoff: { first: "250 millis", max: "10 seconds" },
@@ -49,19 +61,22 @@ export const controller = (
         const { name, deletionTimestamp } = volume.metadata
         const pods = yield* serversOf(volume)
         const [first] = pods
-        if (!first || !(yield* running.get(name)?.isRunning ?? Effect.succeed(true))) yield* running.close(name)
+        const before = running.get(name)
+        if (!first || (before && !(yield* before.isRunning))) yield* running.close(name)
         if (deletionTimestamp && volume.status?.phase !== "Bound") {
           yield* remove(path.join(directory, name))
           yield* Finalizers.set(Volume, volume, finalizer, false)
         }
         if (!first) return
 
-        const tls = yield* certificateOf(first)
+        const isHeld = before && pods.some((pod) => startedWith(pod) === digestOf(before.tls))
+        const tls = isHeld ? before.tls : yield* certificateOf(first)
         const log = `${shoot}-${first.metadata.namespace}-${cluster}-mysqld`
-        const start = Mysqld.start(log, path.join(directory, name), tls)
-        const { port } = yield* running.ensure(name, start, Json.digest([tls]))
-        for (const pod of pods.filter((pod) => backendOf(pod, sqlPort) !== port)) {
-          yield* (yield* Kube).patch(Pod, pod, { metadata: { annotations: { [portAnnotation(sqlPort)]: `${port}` } } })
+        const start = Effect.map(Mysqld.start(log, path.join(directory, name), tls), (mysqld) => ({ ...mysqld, tls }))
+        const { port } = yield* running.ensure(name, start, digestOf(tls))
+        for (const pod of pods) {
+          const digest = startedWith(pod) ?? digestOf(yield* certificateOf(pod))
+          yield* setBackend(pod, sqlPort, port, { [certificateAnnotation]: digest })
         }
         // No watch tells of a mysqld that has died.
         yield* run.recheck("5 seconds")

@@ -1,134 +1,119 @@
-import { Json } from "@infra/core/kube"
+/** A TidbCluster's status. The operator decides by it as well, so what a pass does not reach goes stale. */
+
 import { Option, Schema } from "effect"
-import * as Quantity from "../kubernetes/Quantity.js"
-import { type Claim, isReady, type Pod, type StatefulSet } from "../kubernetes/Workloads.js"
-import { isSuspended, nameOf, type Role, roles, type TidbCluster } from "./TidbCluster.js"
+import { StatefulSetStatus } from "../kubernetes/Workloads.js"
+import { type Component, componentsOf, isStore, type Role, roles, type TidbCluster } from "./TidbCluster.js"
 
-/** What runs for one component. */
-export interface Observed {
-  readonly set: StatefulSet | undefined
-  readonly pods: ReadonlyArray<Pod>
-  readonly claims: ReadonlyArray<Claim>
-}
+const { Array: List, Boolean: Flag, Int, String: Text, Struct, Unknown, optional } = Schema
 
-const Remembered = Schema.Struct({
-  conditions: Schema.optional(
-    Schema.Array(
-      Schema.Struct({
-        status: Schema.String,
-        reason: Schema.String,
-        lastTransitionTime: Schema.String,
-        lastUpdateTime: Schema.String,
-      }),
-    ),
-  ),
-  tidb: Schema.optional(Schema.Struct({ passwordInitialized: Schema.optional(Schema.Boolean) })),
+const byKey = <A, I>(value: Schema.Schema<A, I>) => optional(Schema.Record({ key: Text, value }))
+
+const Member = Struct({ name: Text, health: Flag, id: optional(Text), clientURL: optional(Text) })
+const Store = Struct({ id: Text, podName: Text, ip: Text, leaderCount: Int, state: Text })
+const Failure = Struct({
+  podName: Text,
+  createdAt: Text,
+  storeID: optional(Text),
+  memberID: optional(Text),
+  memberDeleted: optional(Flag),
+})
+export type Failure = typeof Failure.Type
+
+const ComponentStatus = Struct({
+  phase: optional(Schema.Literal("Normal", "Scale", "Upgrade", "Suspend")),
+  synced: optional(Flag),
+  image: optional(Text),
+  statefulSet: optional(StatefulSetStatus),
+  volumes: optional(Unknown),
+  leader: optional(Member),
+  members: byKey(Member),
+  failureMembers: byKey(Failure),
+  stores: byKey(Store),
+  tombstoneStores: byKey(Store),
+  failureStores: byKey(Failure),
+  passwordInitialized: optional(Flag),
+})
+export type ComponentStatus = typeof ComponentStatus.Type
+
+const Condition = Struct({
+  type: Text,
+  status: Text,
+  reason: Text,
+  message: Text,
+  lastTransitionTime: Text,
+  lastUpdateTime: Text,
 })
 
-/** The parts of the stored status that can't be worked out afresh. */
-export const remembered = ({ status }: TidbCluster): typeof Remembered.Type =>
-  Option.getOrElse(Schema.decodeUnknownOption(Remembered)(status), () => ({}))
+const Status = Struct({
+  clusterID: optional(Text),
+  conditions: optional(List(Condition)),
+  pd: optional(ComponentStatus),
+  tiflash: optional(ComponentStatus),
+  tikv: optional(ComponentStatus),
+  tidb: optional(ComponentStatus),
+})
+export type Status = typeof Status.Type
 
-export const isRollingOut = ({ set }: Observed): boolean =>
-  set !== undefined &&
-  (set.status?.observedGeneration !== set.metadata.generation ||
-    set.status?.currentRevision !== set.status?.updateRevision)
+/** As upstream's, it has an entry for each component from the first write on. */
+export const of = ({ status }: TidbCluster): Status => ({
+  pd: {},
+  tiflash: {},
+  tikv: {},
+  tidb: {},
+  ...Option.getOrUndefined(Schema.decodeUnknownOption(Status)(status)),
+})
 
-export const readyCount = ({ pods }: Observed): number => pods.filter(isReady).length
+export const failuresOf = (status: ComponentStatus = {}): Readonly<Record<string, Failure>> =>
+  status.failureStores ?? status.failureMembers ?? {}
 
-const idOf = (...parts: ReadonlyArray<string>): string => BigInt(`0x${Json.digest(parts).slice(0, 15)}`).toString()
+/** The spec's replicas, and one more for each failure. */
+export const desiredOf = ({ spec }: Component, status: ComponentStatus | undefined): number =>
+  spec.replicas + Object.keys(failuresOf(status)).length
 
-const volumesOf = (cluster: TidbCluster, role: Role, { claims }: Observed) => {
-  const modifiedCapacity = cluster.spec[role].requests?.storage
-  const sizes = claims.flatMap(({ status }) => status?.capacity?.storage ?? [])
-  if (modifiedCapacity === undefined || sizes.length === 0) return undefined
-  const behind = sizes.filter((size) => Quantity.parse(size) < Quantity.parse(modifiedCapacity))
-  return {
-    [role]: {
-      name: role,
-      boundCount: sizes.length,
-      currentCount: behind.length || sizes.length,
-      currentCapacity: behind[0] ?? modifiedCapacity,
-      modifiedCount: sizes.length - behind.length,
-      modifiedCapacity,
-    },
-  }
+/** A member or a store. */
+export interface Peer {
+  readonly podName: string
+  readonly id: string | undefined
+  readonly isHealthy: boolean
 }
 
-const commonOf = (cluster: TidbCluster, role: Role, observed: Observed) => {
-  const { set } = observed
-  if (!set) return isSuspended(cluster, role) ? { phase: "Suspend" } : {}
-  const scaling = set.spec.replicas !== cluster.spec[role].replicas || set.status?.replicas !== set.spec.replicas
-  return {
-    phase: scaling ? "Scale" : isRollingOut(observed) ? "Upgrade" : "Normal",
-    image: set.spec.template.spec.containers[0]?.image,
-    statefulSet: set.status ?? { replicas: 0 },
-    volumes: volumesOf(cluster, role, observed),
-  }
+export const peersOf = (role: Role, { stores = {}, members = {} }: ComponentStatus = {}): ReadonlyArray<Peer> =>
+  isStore(role)
+    ? Object.values(stores).map(({ podName, id, state }) => ({ podName, id, isHealthy: state === "Up" }))
+    : Object.values(members).map(({ name, id, health }) => ({ podName: name, id, isHealthy: health }))
+
+/** Whether a component has just the members or stores that it should, and all are healthy. */
+export const isComplete = (component: Component, status: ComponentStatus | undefined): boolean => {
+  const peers = peersOf(component.role, status)
+  return peers.length === desiredOf(component, status) && peers.every(({ isHealthy }) => isHealthy)
 }
 
-const membersOf = (cluster: TidbCluster, all: Readonly<Record<Role, Observed>>) => {
-  const { namespace, uid } = cluster.metadata
-  const hostOf = (role: Role, pod: Pod) => `${pod.metadata.name}.${nameOf(cluster, role)}-peer.${namespace}.svc`
-  const scheme = cluster.spec.tlsCluster?.enabled ? "https" : "http"
-  // A pod that never started has not joined PD.
-  const joined = (role: Role) => all[role].pods.filter((pod) => pod.status?.phase === "Running")
-  const pd = joined("pd").map((pod) => ({
-    name: pod.metadata.name,
-    id: idOf(uid, pod.metadata.name),
-    clientURL: `${scheme}://${hostOf("pd", pod)}:2379`,
-    health: isReady(pod),
-  }))
-  const stores = joined("tikv").map((pod) => ({
-    id: idOf(uid, pod.metadata.name),
-    podName: pod.metadata.name,
-    ip: hostOf("tikv", pod),
-    leaderCount: 0,
-    state: isReady(pod) ? "Up" : "Down",
-  }))
-  const servers = all.tidb.pods.map((pod) => ({ name: pod.metadata.name, health: isReady(pod) }))
-  const by = <A>(items: ReadonlyArray<A>, key: (item: A) => string) =>
-    items.length > 0 ? Object.fromEntries(items.map((item) => [key(item), item])) : undefined
-  const leader = pd.find(({ health }) => health)
-  return {
-    pd: { synced: leader !== undefined, leader, members: by(pd, ({ name }) => name) },
-    tikv: { synced: leader !== undefined, stores: by(stores, ({ id }) => id) },
-    tidb: { members: by(servers, ({ name }) => name) },
-  }
+const shortages = [
+  ["pd", "PDUnhealthy"],
+  ["tikv", "TiKVStoreNotUp"],
+  ["tidb", "TiDBUnhealthy"],
+  ["tiflash", "TiFlashStoreNotUp"],
+] as const
+
+const reasonOf = (cluster: TidbCluster, status: Status) => {
+  const sets = roles.map((role) => status[role]?.statefulSet)
+  if (sets.some((set) => set?.currentRevision !== set?.updateRevision)) return "StatefulSetNotUpToDate"
+  const short = componentsOf(cluster).filter((component) => !isComplete(component, status[component.role]))
+  return shortages.find(([role]) => short.some((component) => component.role === role))?.[1] ?? "Ready"
 }
 
-const conditionOf = (cluster: TidbCluster, all: Readonly<Record<Role, Observed>>, now: string) => {
-  const short = roles.find((role) => readyCount(all[role]) < cluster.spec[role].replicas)
-  const shortage = short && { pd: "PDUnhealthy", tikv: "TiKVStoreNotUp", tidb: "TiDBUnhealthy" }[short]
-  const reason = roles.some((role) => isRollingOut(all[role])) ? "StatefulSetNotUpToDate" : (shortage ?? "Ready")
-  const status = reason === "Ready" ? "True" : "False"
-  const [before] = remembered(cluster).conditions ?? []
-  return {
+/** Works Ready out from the rest of the status, however old that is. */
+export const withCondition = (cluster: TidbCluster, status: Status, now: string): Status => {
+  const reason = reasonOf(cluster, status)
+  const verdict = reason === "Ready" ? "True" : "False"
+  const [before] = status.conditions ?? []
+  const condition = {
     type: "Ready",
-    status,
+    status: verdict,
     reason,
     message: reason === "Ready" ? "TiDB cluster is fully up and running" : "TiDB cluster is not fully up and running",
-    lastTransitionTime: before?.status === status ? before.lastTransitionTime : now,
+    lastTransitionTime: before?.status === verdict ? before.lastTransitionTime : now,
     lastUpdateTime: before?.reason === reason ? before.lastUpdateTime : now,
   }
-}
-
-/** The whole status of a TidbCluster. */
-export const statusOf = (
-  cluster: TidbCluster,
-  all: Readonly<Record<Role, Observed>>,
-  { passwordInitialized, now }: { readonly passwordInitialized: boolean; readonly now: string },
-): Json.JsonObject => {
-  const members = membersOf(cluster, all)
-  return {
-    clusterID: idOf(cluster.metadata.uid),
-    conditions: [conditionOf(cluster, all, now)],
-    pd: { ...commonOf(cluster, "pd", all.pd), ...members.pd },
-    tikv: { ...commonOf(cluster, "tikv", all.tikv), ...members.tikv },
-    tidb: {
-      ...commonOf(cluster, "tidb", all.tidb),
-      ...members.tidb,
-      passwordInitialized: passwordInitialized || undefined,
-    },
-  }
+  return { ...status, conditions: [condition] }
 }

@@ -1,0 +1,90 @@
+/** The few calls of PD's and TiDB's HTTP APIs that the stand-ins answer, in upstream's words. */
+
+import { Kube, type KubeError } from "@infra/core/kube"
+import { Effect, Option, Schema } from "effect"
+import { isReady, Pod } from "../kubernetes/Workloads.js"
+import { json, type Reply } from "../system/Http.js"
+import * as Pd from "./Pd.js"
+import * as PdData from "./PdData.js"
+import { labelsFor, type Role } from "./TidbCluster.js"
+
+export interface Call {
+  readonly method: string
+  readonly path: string
+  readonly body: string
+}
+
+export type Api = (address: PdData.Address, call: Call) => Effect.Effect<Reply, KubeError, Kube>
+
+const text = (status: number, body: string): Reply => ({ status, headers: {}, body: Buffer.from(body) })
+const notFound = text(404, "404 page not found\n")
+
+const podsOf = ({ namespace, instance }: PdData.Address, role: Role) =>
+  Effect.flatMap(Kube, (kube) => kube.list(Pod, { namespace, labels: labelsFor(instance, role) }))
+
+/** PD's state, while it has a majority. */
+const available = (address: PdData.Address) =>
+  Effect.zipWith(PdData.read(address), podsOf(address, "pd"), (state, pods) =>
+    state && Pd.hasMajority(state, pods) ? state : undefined,
+  )
+
+const decodeRule = Schema.decodeUnknownOption(Schema.parseJson(Pd.Rule))
+
+const without = ({ rules }: Pd.State, group: string | undefined, id: string | undefined) =>
+  rules.filter((rule) => rule.group_id !== group || rule.id !== id)
+
+/** Placement rules, by which TiDB tells PD how many TiFlash replicas each table has. */
+export const pd: Api = Effect.fnUntraced(function* (address, { method, path, body }) {
+  const state = yield* available(address)
+  if (!state) return text(503, "no leader\n")
+  const route = `${method} ${path.replace(/^\/pd\/api\/v1\/config\//, "")}`
+
+  const [, listed] = /^GET rules\/group\/([^/]+)$/.exec(route) ?? []
+  if (listed) {
+    const rules = state.rules.filter(({ group_id }) => group_id === listed)
+    // Go writes a slice that nothing was added to as null.
+    return json(200, rules.length > 0 ? rules : null)
+  }
+  if (route === "POST rule") {
+    const rule = Option.getOrUndefined(decodeRule(body))
+    if (!rule) return json(400, "invalid rule content")
+    yield* PdData.update(address, (now) => ({ ...now, rules: [...without(now, rule.group_id, rule.id), rule] }))
+    return json(200, "Update rule successfully.")
+  }
+  const [, group, id] = /^DELETE rule\/([^/]+)\/([^/]+)$/.exec(route) ?? []
+  if (!id) return notFound
+  yield* PdData.update(address, (now) => ({ ...now, rules: without(now, group, id) }))
+  return json(200, "Delete rule successfully.")
+})
+
+const progressOf = (pods: ReadonlyArray<Pod>) => {
+  const images = pods.filter(isReady).map(({ spec }) => spec.containers[0]?.image)
+  const newest = images.toSorted().at(-1)
+  const percent = Math.floor((100 * images.filter((image) => image === newest).length) / Math.max(images.length, 1))
+  return {
+    servers_num: images.length,
+    owner_id: pods[0]?.metadata.uid,
+    upgraded_percent: percent,
+    is_all_server_version_consistent: percent === 100 || undefined,
+  }
+}
+
+/** The switch that pauses DDL for an upgrade. */
+export const tidb: Api = Effect.fnUntraced(function* (address, { method, path }) {
+  const [, operation] = /^\/upgrade\/([^/]+)$/.exec(path) ?? []
+  if (!operation) return notFound
+  if (method !== "POST") return text(400, "This API only support POST method")
+  if (!["start", "finish", "show"].includes(operation)) return text(400, `wrong operation:${operation}`)
+  const state = yield* available(address)
+  if (!state) return text(400, "context deadline exceeded")
+
+  if (operation === "show") {
+    const shown = state.ddlPaused ? progressOf(yield* podsOf(address, "tidb")) : "The cluster state is normal."
+    // Upstream follows the answer with its word for success, so the body is two JSON values.
+    return { ...json(200, shown), body: Buffer.from(`${JSON.stringify(shown)}"success!"`) }
+  }
+  const ddlPaused = operation === "start"
+  const before = yield* PdData.update(address, (now) => ({ ...now, ddlPaused }))
+  const repeated = `It's a duplicated operation and the cluster is already in ${ddlPaused ? "upgrading" : "normal"} state.`
+  return json(200, before?.ddlPaused === ddlPaused ? repeated : "success!")
+})
