@@ -20,7 +20,18 @@ export const slim = (metadata: ObjectMeta): ObjectMeta => {
   return { ...metadata, annotations }
 }
 
+const decoded = new WeakMap<RawObject, { readonly kind: object; readonly entry: HasMetadata }>()
+
+/** The reply to a write goes both to the cache and to the caller, so the last result for each object is kept. */
 export const decode = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry<Body> => {
+  const known = decoded.get(raw)
+  if (known?.kind === kind) return known.entry as Entry<Body>
+  const entry = decodeAnew(kind, raw)
+  decoded.set(raw, { kind, entry })
+  return entry
+}
+
+const decodeAnew = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry<Body> => {
   const metadata = slim(raw.metadata)
   const broken = (detail: string) => ({
     ...raw,

@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto"
-import { Predicate } from "effect"
+import { hash } from "node:crypto"
 
 /** A JSON merge patch for `A`: objects merge, `null` removes, and lists are replaced whole. */
 export type MergePatch<A> =
@@ -7,36 +6,53 @@ export type MergePatch<A> =
 
 export type JsonObject = { readonly [key: string]: unknown }
 
+const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value)
+
 const defined = (object: JsonObject): Array<[string, unknown]> =>
   Object.entries(object).filter(([, value]) => value !== undefined)
 
+const withSortedKeys = (object: JsonObject): JsonObject => {
+  const keys = Object.keys(object)
+  if (keys.every((key, i) => (keys[i - 1] ?? "") <= key)) return object
+  return Object.fromEntries(keys.sort().map((key) => [key, object[key]]))
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 const canonical = (value: unknown): string =>
-  JSON.stringify(value, (_, inner: unknown) =>
-    Predicate.isRecord(inner) ? Object.fromEntries(defined(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
-  )
+  JSON.stringify(value, (_, inner: unknown) => (isObject(inner) ? withSortedKeys(inner) : inner))
 
 /** A SHA-256 of a value's meaning, in hexadecimal. Stored names depend on it, so it never changes. */
-export const digest = (value: unknown): string => createHash("sha256").update(canonical(value)).digest("hex")
+export const digest = (value: unknown): string => hash("sha256", canonical(value))
 
 /** Whether `actual` has all that `wanted` names. Extra fields are allowed, extra list items are not. */
 export const contains = (actual: unknown, wanted: unknown): boolean => {
-  if (Array.isArray(wanted)) {
-    return (
-      Array.isArray(actual) && actual.length === wanted.length && wanted.every((item, i) => contains(actual[i], item))
-    )
-  }
-  if (!Predicate.isRecord(wanted)) return actual === wanted
-  return Predicate.isRecord(actual) && defined(wanted).every(([key, value]) => contains(actual[key], value))
+  if (actual === wanted) return true
+  if (Array.isArray(wanted)) return itemsMatch(actual, wanted, contains)
+  return isObject(actual) && isObject(wanted) && fieldsMatch(actual, wanted, contains)
 }
 
 /** Deep equality, in which an undefined field is an absent one. */
-export const equals = (a: unknown, b: unknown): boolean => a === b || (contains(a, b) && contains(b, a))
+export const equals = (a: unknown, b: unknown): boolean => {
+  if (a === b) return true
+  if (Array.isArray(b)) return itemsMatch(a, b, equals)
+  return isObject(a) && isObject(b) && fieldsMatch(a, b, equals) && fieldsMatch(b, a, isDefined)
+}
+
+type Match = (actual: unknown, wanted: unknown) => boolean
+
+const isDefined: Match = (actual) => actual !== undefined
+
+const itemsMatch = (actual: unknown, wanted: ReadonlyArray<unknown>, match: Match): boolean =>
+  Array.isArray(actual) && actual.length === wanted.length && wanted.every((item, i) => match(actual[i], item))
+
+const fieldsMatch = (actual: JsonObject, wanted: JsonObject, match: Match): boolean =>
+  Object.keys(wanted).every((key) => wanted[key] === undefined || match(actual[key], wanted[key]))
 
 /** Applies a merge patch (RFC 7386) to a copy. */
 export const merge = (target: unknown, patch: unknown): unknown => {
-  if (!Predicate.isRecord(patch)) return patch
-  const merged = new Map(Predicate.isRecord(target) ? Object.entries(target) : [])
+  if (!isObject(patch)) return patch
+  const merged = new Map(isObject(target) ? Object.entries(target) : [])
   for (const [key, value] of defined(patch)) {
     if (value === null) merged.delete(key)
     else merged.set(key, merge(merged.get(key), value))
@@ -47,7 +63,7 @@ export const merge = (target: unknown, patch: unknown): unknown => {
 /** The merge patch that turns `from` into `to`, or undefined when they are equal. */
 export const diff = (from: unknown, to: unknown): unknown => {
   if (equals(from, to)) return undefined
-  if (!Predicate.isRecord(from) || !Predicate.isRecord(to)) return to ?? null
+  if (!isObject(from) || !isObject(to)) return to ?? null
   const keys = new Set([...Object.keys(from), ...Object.keys(to)])
   return Object.fromEntries(defined(Object.fromEntries([...keys].map((key) => [key, diff(from[key], to[key])]))))
 }
