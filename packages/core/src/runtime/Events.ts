@@ -61,6 +61,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
     const { api } = yield* Kube
     const outbox = yield* Queue.dropping<Series>(bufferSize)
     const open = new Map<string, Series>()
+    const anyOpen = yield* Effect.makeLatch()
     const reportingInstance = clip(hostname(), 128)
     let sequence = 0n
 
@@ -97,10 +98,11 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
           yield* Queue.offer(outbox, series)
         }
       }
+      if (open.size === 0) anyOpen.unsafeClose()
     })
 
     yield* Effect.forkScoped(Effect.forever(Effect.flatMap(Queue.take(outbox), send)))
-    yield* Effect.forkScoped(Effect.forever(Effect.delay(sweep, "1 minute")))
+    yield* Effect.forkScoped(Effect.forever(anyOpen.whenOpen(Effect.delay(sweep, "1 minute"))))
 
     return (resource, about, { type = "Normal", reason, message }) =>
       Effect.flatMap(Effect.zip(Clock.currentTimeMillis, WriteGuard), ([now, guard]) => {
@@ -134,6 +136,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
         }
         const series: Series = { ref, body, guard, count: 1, lastSeen: now, sentCount: 0, sentAt: now }
         open.set(key, series)
+        anyOpen.unsafeOpen()
         return Effect.asVoid(Queue.offer(outbox, series))
       })
   })

@@ -5,6 +5,7 @@ import type { Draft, Kind, Stored } from "../kube/Kind.js"
 import { Kube } from "../kube/Kube.js"
 import type { StringMap } from "../kube/Meta.js"
 import { quietly } from "../kube/Reader.js"
+import { withDeadline } from "./Deadline.js"
 import type { Controller, Options as PlainOptions } from "./Loop.js"
 import * as Loop from "./Loop.js"
 import { type Outcome, outcomeOf, succeeded } from "./Outcome.js"
@@ -55,15 +56,16 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
     const missing = Object.entries(stamp?.(subject.current()) ?? {}).filter(([key]) => !annotations?.[key])
     const unheld = cleanup !== undefined && !finalizers.includes(finalizer)
     if (!unheld && missing.length === 0) return Effect.void
-    return setMetadata(subject, {
+    const metadata = {
       finalizers: unheld ? [...finalizers, finalizer] : undefined,
       annotations: missing.length > 0 ? Object.fromEntries(missing) : undefined,
-    })
+    }
+    return quietly(setMetadata(subject, metadata))
   }
 
   const converge = (subject: Subject) =>
     Effect.gen(function* () {
-      yield* quietly(hold(subject))
+      yield* hold(subject)
       const fields = yield* apply(subject.current(), subject)
       if (fields) yield* subject.report(fields)
     })
@@ -98,7 +100,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
       const step: Effect.Effect<void, unknown, R1 | R2 | Kube | Scope.Scope> = deleting
         ? release(subject)
         : converge(subject)
-      const exit = yield* Effect.exit(Loop.withDeadline(step, timeout))
+      const exit = yield* Effect.exit(withDeadline(step, timeout))
       if (!deleting || Exit.isFailure(exit)) yield* conclude(subject, exit)
     })
 

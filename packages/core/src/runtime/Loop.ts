@@ -4,10 +4,10 @@ import type { Malformed } from "../kube/Errors.js"
 import { type Kind, qualifiedName, type Stored } from "../kube/Kind.js"
 import { Kube, type KubeClient } from "../kube/Kube.js"
 import { type ObjectMeta, refOf } from "../kube/Meta.js"
-import { CurrentReader } from "../kube/Reader.js"
+import { withDeadline } from "./Deadline.js"
 import type { Event } from "./Events.js"
 import * as Events from "./Events.js"
-import { DeadlineExceeded, type Outcome, outcomeOf, succeeded } from "./Outcome.js"
+import { type Outcome, outcomeOf, succeeded } from "./Outcome.js"
 import type { Permission } from "./Rbac.js"
 import * as Rbac from "./Rbac.js"
 import type { Pace } from "./Workers.js"
@@ -47,21 +47,6 @@ export interface Options extends Pace {
 }
 
 export const defaultTimeout: Duration.Duration = Duration.minutes(2)
-
-export const withDeadline = <A, E, R>(
-  effect: Effect.Effect<A, E, R>,
-  duration: Duration.DurationInput,
-): Effect.Effect<A, E | DeadlineExceeded, R> =>
-  Effect.raceFirst(
-    effect,
-    Effect.sleep(duration).pipe(
-      // The timer is not the reconcile: a test's clock tells by this whether a reconcile is asleep or at work.
-      Effect.provideService(CurrentReader, { reader: undefined }),
-      Effect.flatMap(
-        () => new DeadlineExceeded({ message: `Gave up after ${Duration.format(duration)}, and will try again` }),
-      ),
-    ),
-  )
 
 export const make = <Body, Input, R>(
   kind: Kind<Body, Input>,
@@ -117,10 +102,7 @@ export const make = <Body, Input, R>(
 
     const workers = yield* Workers.make(name, options, reconcile)
     yield* kube.subscribe(kind, workers.notice)
-    return Effect.raceFirst(
-      workers.run,
-      Effect.zipRight(awaitSync(kube, kind, options.syncTimeout ?? "2 minutes"), Effect.never),
-    )
+    return Effect.zipRight(awaitSync(kube, kind, options.syncTimeout ?? "2 minutes"), workers.run)
   })
 
   const own = [Rbac.read(kind), Rbac.allow(Events.KubeEvent, ["create", "patch"])]
@@ -129,18 +111,17 @@ export const make = <Body, Input, R>(
 
 const awaitSync = <Body, Input>(kube: KubeClient, kind: Kind<Body, Input>, timeout: Duration.DurationInput) => {
   let problem = "no answer came"
-  return kube.listMetadata(kind).pipe(
+  const listed = kube.listMetadata(kind).pipe(
     Effect.tapError((error) =>
       Effect.sync(() => {
         problem = error.message
       }),
     ),
     Effect.retry(Schedule.spaced("1 second")),
-    Effect.orDie,
-    Effect.timeoutFail({
-      duration: timeout,
-      onTimeout: () => new CacheNotSynced({ message: `cannot list ${qualifiedName(kind)}: ${problem}` }),
-    }),
+  )
+  return Effect.mapError(
+    withDeadline(listed, timeout),
+    () => new CacheNotSynced({ message: `cannot list ${qualifiedName(kind)}: ${problem}` }),
   )
 }
 

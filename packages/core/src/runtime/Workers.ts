@@ -1,4 +1,4 @@
-import { Duration, Effect, FiberSet, Random, type Scope } from "effect"
+import { Duration, Effect, FiberHandle, FiberSet, Random, type Scope } from "effect"
 import { CurrentReader, Reader } from "../kube/Reader.js"
 import type { Change } from "../kube/Store.js"
 import { Monitor } from "./Monitor.js"
@@ -136,6 +136,7 @@ export const make = <R>(
 
     const run = Effect.gen(function* () {
       const fibers = yield* FiberSet.make()
+      const setAlarm = yield* alarmFor(signal, now)
       while (true) {
         signal.unsafeClose()
         const item = roomAt() <= now() ? queue.take(now()) : undefined
@@ -144,10 +145,10 @@ export const make = <R>(
           yield* FiberSet.run(fibers, work(item, now()))
           continue
         }
-        const wait = (roomAt() > now() ? roomAt() : (queue.nextDue() ?? Number.POSITIVE_INFINITY)) - now()
         const idle = queue.depth("normal") + queue.depth("low") === 0 || roomAt() > now()
-        // Node's timers overflow after 24 days.
-        if (idle) yield* Effect.timeoutOption(signal.await, Math.min(Math.max(wait, 0), 2 ** 30))
+        if (!idle) continue
+        setAlarm(roomAt() > now() ? roomAt() : (queue.nextDue() ?? Number.POSITIVE_INFINITY))
+        yield* signal.await
       }
     })
 
@@ -158,6 +159,22 @@ export const make = <R>(
         const reader = keys.get(key)?.reader
         if (!reader || !writers.includes(reader)) add(key, initial ? "low" : "normal")
       },
+    }
+  })
+
+/** Opens `signal` at the time that was last set. Setting the same time again, as most wake-ups do, costs nothing. */
+const alarmFor = (signal: Effect.Latch, now: () => number) =>
+  Effect.map(FiberHandle.makeRuntime<never>(), (replaceTimer) => {
+    let setFor = Number.POSITIVE_INFINITY
+    const ring = () => {
+      setFor = Number.POSITIVE_INFINITY
+      signal.unsafeOpen()
+    }
+    return (at: number): void => {
+      if (at === setFor) return
+      setFor = at
+      // Node's timers overflow after 24 days.
+      replaceTimer(Effect.map(Effect.sleep(Math.min(Math.max(at - now(), 0), 2 ** 30)), ring))
     }
   })
 
