@@ -1,4 +1,4 @@
-import { Effect, ParseResult, Predicate, Schema } from "effect"
+import { Effect, type ParseResult, Predicate, Schema } from "effect"
 import {
   type Api,
   checkWriteGuard,
@@ -9,7 +9,7 @@ import {
 } from "../kube/Api.js"
 import { ApiError, Unreachable } from "../kube/Errors.js"
 import { merge } from "../kube/Json.js"
-import { qualifiedName, type Resource } from "../kube/Kind.js"
+import type { Resource } from "../kube/Kind.js"
 import { keyOf, type Ref } from "../kube/Meta.js"
 import type { Permission, Verb } from "../runtime/Rbac.js"
 import { type MemoryServer, type Revision, selects } from "./MemoryServer.js"
@@ -48,11 +48,19 @@ const fieldsOf = (body: object): string =>
   Object.entries(body)
     .flatMap(([key, value]) =>
       Predicate.isRecord(value)
-        ? Object.keys(JSON.parse(JSON.stringify(value))).map((inner) => `${key}.${inner}`)
+        ? Object.keys(value).flatMap((inner) => (value[inner] === undefined ? [] : `${key}.${inner}`))
         : [key],
     )
     .filter((field) => field !== "metadata.resourceVersion")
     .join(", ")
+
+/** The path of the first excess field. A patch lacks most fields, and formatting all of those issues is slow. */
+const unexpectedIn = (issue: ParseResult.ParseIssue): ReadonlyArray<PropertyKey> | undefined => {
+  if (issue._tag === "Unexpected") return []
+  if (issue._tag === "Composite") return [issue.issues].flat().map(unexpectedIn).find(Predicate.isNotUndefined)
+  const rest = "issue" in issue ? unexpectedIn(issue.issue) : undefined
+  return rest && issue._tag === "Pointer" ? [issue.path, rest].flat() : rest
+}
 
 /** The real server refuses a field that a CRD lacks, which TypeScript does not notice in a returned object. */
 const checkStatusFields = (resource: Resource, status: unknown): void => {
@@ -63,10 +71,8 @@ const checkStatusFields = (resource: Resource, status: unknown): void => {
     onExcessProperty: "error",
   })
   const result = strictly({ status: merge({}, status) })
-  const issues = result._tag === "Left" ? ParseResult.ArrayFormatter.formatErrorSync(result.left) : []
-  const unknown = issues.find(({ _tag }) => _tag === "Unexpected")
-  if (unknown)
-    throw new ApiError({ code: 400, reason: "BadRequest", message: `unknown field "${unknown.path.join(".")}"` })
+  const unknown = result._tag === "Left" ? unexpectedIn(result.left.issue) : undefined
+  if (unknown) throw new ApiError({ code: 400, reason: "BadRequest", message: `unknown field "${unknown.join(".")}"` })
 }
 
 /** The `Api` of a server in memory. With a `process`, its writes are side effects and its watches can fall behind. */
@@ -98,8 +104,9 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
   const watch: Api["watch"] = (resource, { resourceVersion, ...selection }, onEvent) =>
     Effect.gen(function* () {
       const changed = yield* Effect.makeLatch(true)
-      const name = qualifiedName(resource)
-      const stop = server.listen((revision) => qualifiedName(revision.resource) === name && changed.unsafeOpen())
+      const concerns = ({ resource: { plural, group } }: Revision) =>
+        plural === resource.plural && group === resource.group
+      const stop = server.listen((revision) => concerns(revision) && changed.unsafeOpen())
       let seen = Number(resourceVersion)
       const deliver = Effect.gen(function* () {
         yield* changed.await
@@ -108,7 +115,7 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
         }
         changed.unsafeClose()
         for (const revision of server.history.slice(seen)) {
-          const event = qualifiedName(revision.resource) === name ? eventOf(selection, revision) : undefined
+          const event = concerns(revision) ? eventOf(selection, revision) : undefined
           if (event) onEvent(event)
           seen = revision.version
         }

@@ -1,10 +1,10 @@
 import { Predicate, Schema } from "effect"
-import { RawObject, type Selection } from "../kube/Api.js"
+import type { RawObject, Selection } from "../kube/Api.js"
 import { Namespace } from "../kube/Builtin.js"
 import { ApiError } from "../kube/Errors.js"
 import { digest, equals, type JsonObject, merge } from "../kube/Json.js"
 import { apiVersionOf, qualifiedName, type Resource } from "../kube/Kind.js"
-import { hasLabels, isFinalState, keyOf, type Ref, timestamp } from "../kube/Meta.js"
+import { hasLabels, isFinalState, keyOf, ObjectMeta, type Ref, timestamp } from "../kube/Meta.js"
 
 /** One change. Without `before` the object is new; without `after` it is gone. */
 export interface Revision {
@@ -25,13 +25,22 @@ const refuse = (code: number, reason: string, message: string): never => {
 
 const recordOf = (value: unknown): JsonObject => (Predicate.isRecord(value) ? value : {})
 
-const decodeRaw = Schema.decodeUnknownEither(RawObject)
-
 /** As if it had crossed the wire: nothing is shared with the caller, and undefined fields are gone. */
-const received = (value: unknown): RawObject => {
-  const decoded = decodeRaw(JSON.parse(JSON.stringify(value)))
+const received = (body: JsonObject): JsonObject => JSON.parse(JSON.stringify(body))
+
+const decodeMeta = Schema.decodeUnknownEither(ObjectMeta)
+
+const metadataOf = (value: unknown): ObjectMeta => {
+  const decoded = decodeMeta(value)
   return decoded._tag === "Right" ? decoded.right : refuse(400, "BadRequest", "the object's metadata is malformed")
 }
+
+const withoutUndefined = <A extends object>(object: A): A =>
+  Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as A
+
+/** Shares its fields with the versions before it, which makes comparing them cheap. */
+const objectOf = (body: JsonObject, metadata: ObjectMeta): RawObject =>
+  withoutUndefined({ ...body, metadata: withoutUndefined(metadata) })
 
 /** The fields of `previous` that `next` no longer has, as a merge patch that removes them. */
 const withdrawn = (previous: unknown, next: unknown): JsonObject =>
@@ -80,17 +89,28 @@ export const selects = ({ namespace, labels }: Selection, object: RawObject | un
  */
 export class MemoryServer {
   version = 0
-  readonly history: Array<Revision> = []
+  history: Array<Revision> = []
   private readonly collections = new Map<string, Map<string, Held>>()
   private readonly listeners = new Set<(revision: Revision) => void>()
-  private readonly incarnations = new Map<string, number>()
-  private readonly applied = new Map<string, JsonObject>()
+  private incarnations = new Map<string, number>()
+  private applied = new Map<string, JsonObject>()
 
   constructor(
     readonly name: string,
     private readonly now: () => number,
   ) {
     this.create(Namespace, { metadata: { name: "default" } })
+  }
+
+  /** A server with the same objects and past, and no listeners. Objects are never changed in place, so they are shared. */
+  copy(now: () => number): MemoryServer {
+    const copy = new MemoryServer(this.name, now)
+    copy.version = this.version
+    copy.history = [...this.history]
+    copy.incarnations = new Map(this.incarnations)
+    copy.applied = new Map(this.applied)
+    for (const [name, collection] of this.collections) copy.collections.set(name, new Map(collection))
+    return copy
   }
 
   find(resource: Resource, ref: Ref): RawObject | undefined {
@@ -118,7 +138,8 @@ export class MemoryServer {
     return () => this.listeners.delete(listener)
   }
 
-  create(resource: Resource, body: JsonObject): RawObject {
+  create(resource: Resource, sent: JsonObject): RawObject {
+    const body = received(sent)
     const given = recordOf(body.metadata)
     const ref = {
       name: `${given.name ?? ""}`,
@@ -148,7 +169,7 @@ export class MemoryServer {
     return this.store(
       resource,
       undefined,
-      received({ ...body, apiVersion: apiVersionOf(resource), kind: resource.kind, metadata, status }),
+      objectOf({ ...body, apiVersion: apiVersionOf(resource), kind: resource.kind, status }, metadataOf(metadata)),
     )
   }
 
@@ -156,11 +177,12 @@ export class MemoryServer {
   patch(resource: Resource, ref: Ref, patch: JsonObject, subresource?: "status"): RawObject {
     const before = this.get(resource, ref)
     if (subresource && !resource.statusSubresource) refuse(404, "NotFound", `${resource.plural} have no /status`)
-    return this.update(resource, before, recordOf(merge(before, patch)), subresource)
+    return this.update(resource, before, recordOf(merge(before, received(patch))), subresource)
   }
 
   /** Forced server-side apply, with every list atomic. */
-  apply(resource: Resource, ref: Ref, body: JsonObject, manager = "user"): RawObject {
+  apply(resource: Resource, ref: Ref, sent: JsonObject, manager = "user"): RawObject {
+    const body = received(sent)
     const before = this.find(resource, ref)
     const { uid, ...metadata } = recordOf(body.metadata)
     if (uid !== undefined && !before) refuse(409, "Conflict", `uid mismatch: no ${resource.kind} "${ref.name}" exists`)
@@ -188,7 +210,7 @@ export class MemoryServer {
       deletionGracePeriodSeconds: isNamespace ? undefined : 0,
       generation: metadata.generation && metadata.generation + 1,
     }
-    return this.store(resource, before, received({ ...before, metadata: { ...metadata, ...marks } }))
+    return this.store(resource, before, objectOf(before, { ...metadata, ...marks }))
   }
 
   /** Removes an object whatever holds it. */
@@ -199,12 +221,14 @@ export class MemoryServer {
   }
 
   private update(resource: Resource, before: RawObject, wanted: JsonObject, subresource?: "status"): RawObject {
-    const { labels, annotations, finalizers, ownerReferences, resourceVersion, uid } = received(wanted).metadata
     const old = before.metadata
+    const { labels, annotations, finalizers, ownerReferences, resourceVersion, uid } = equals(wanted.metadata, old)
+      ? old
+      : metadataOf(wanted.metadata)
     if (resourceVersion !== old.resourceVersion)
       refuse(409, "Conflict", `${qualifiedName(resource)} "${old.name}" has been modified`)
     if (uid !== old.uid) refuse(422, "Invalid", "metadata.uid is immutable")
-    if (subresource) return this.store(resource, before, received({ ...before, status: wanted.status }))
+    if (subresource) return this.store(resource, before, objectOf({ ...before, status: wanted.status }, old))
     if (old.deletionTimestamp && finalizers?.some((name) => !old.finalizers?.includes(name))) {
       refuse(422, "Invalid", "no new finalizers can be added if the object is being deleted")
     }
@@ -214,7 +238,7 @@ export class MemoryServer {
     const filled = Object.fromEntries(
       own.map(([key, value]) => [key, Object.keys(value ?? {}).length > 0 ? value : undefined]),
     )
-    const after = received({ ...body, metadata: { ...old, ...filled, generation } })
+    const after = objectOf(body, { ...old, ...filled, generation })
     if (!isFinalState(after.metadata)) return this.store(resource, before, after)
     this.remove(resource, before)
     return after
@@ -236,7 +260,9 @@ export class MemoryServer {
 
   private collectionOf(resource: Resource): Map<string, Held> {
     const name = qualifiedName(resource)
-    const collection = this.collections.get(name) ?? new Map()
+    const known = this.collections.get(name)
+    if (known) return known
+    const collection = new Map<string, Held>()
     this.collections.set(name, collection)
     return collection
   }

@@ -18,8 +18,10 @@ const entriesOf = (value: unknown): ReadonlyArray<readonly [unknown, unknown]> |
 
 /** Keys that are random ids all read alike, so those that do are numbered, in the order of their values. */
 const distinctly = (entries: ReadonlyArray<readonly [unknown, unknown]>, plain: (text: string) => string) => {
+  const named = entries.map(([key, value]) => [plain(`${key}`), value] as const)
+  if (named.every(([key], i) => key === entries[i]?.[0])) return named
   const groups = new Map<string, Array<unknown>>()
-  for (const [key, value] of entries) groups.set(plain(`${key}`), [...(groups.get(plain(`${key}`)) ?? []), value])
+  for (const [key, value] of named) groups.set(key, [...(groups.get(key) ?? []), value])
   const textOf = (value: unknown) => plain(JSON.stringify(value) ?? "")
   return [...groups].flatMap(([key, values]) =>
     values
@@ -45,7 +47,9 @@ export const take = (simulation: Simulation): Snapshot => {
     held.map(({ resource, object }) => [object.metadata.uid, `${resource.kind} ${keyOf(object.metadata)}`]),
   )
   const plain = (text: string) =>
-    text.replace(moment, "<time>").replace(uid, (id) => `<uid of ${names.get(id) ?? "nothing"}>`)
+    text.includes("-")
+      ? text.replace(moment, "<time>").replace(uid, (id) => `<uid of ${names.get(id) ?? "nothing"}>`)
+      : text
 
   const add = (path: string, value: unknown, depth: number, skipped: ReadonlySet<string>): void => {
     const entries = entriesOf(value)
