@@ -40,6 +40,9 @@ const once = (server: MemoryServer, begin: () => void): void => {
   tended.add(server)
 }
 
+const runWorkloads = (simulation: Simulation, server: MemoryServer): void =>
+  once(server, () => simulation.react(server, "5 seconds", () => MemoryWorkloads.run(server)))
+
 /** Builds and removes planes. While one exists, its nodes keep its network from being deleted. */
 const tend = (simulation: Simulation, cloud: Map<string, MemoryCloud.MemoryResource>): void => {
   const planes = simulation.server(fleet)
@@ -52,8 +55,7 @@ const tend = (simulation: Simulation, cloud: Map<string, MemoryCloud.MemoryResou
       planes.remove(Plane, raw)
       continue
     }
-    const server = simulation.server(cluster)
-    once(server, () => simulation.react(server, "5 seconds", () => MemoryWorkloads.run(server)))
+    runWorkloads(simulation, simulation.server(cluster))
     const uses = [Schema.decodeUnknownSync(Plane.schema)(raw).spec.networkId]
     cloud.set(nodes, { purpose: "nodes", tag: undefined, configured: true, uses })
     planes.patch(Plane, metadata, { status: { ready: true } }, "status")
@@ -83,6 +85,11 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
     const planes = yield* clientOf(simulation, fleet)
     const server = simulation.server(fleet)
     once(server, () => simulation.react(server, "20 seconds", () => tend(simulation, cloud)))
+    // A world that was copied has its planes already, and nothing that runs in them.
+    for (const { metadata } of server.list(Plane)) {
+      const plane = simulation.servers.get(clusterOf(metadata.name))
+      if (plane) runWorkloads(simulation, plane)
+    }
     const refOf = (site: Site) => ({ name: nameOf(site) })
     const usable = (plane: Kind.Type<typeof Plane> | undefined) =>
       plane?.status?.ready === true && !plane.metadata.deletionTimestamp
