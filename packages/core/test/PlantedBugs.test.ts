@@ -159,6 +159,36 @@ for (const [name, [scenario, mistake, finding]] of Object.entries(bugs)) {
   )
 }
 
+/** Explores a deletion, and gives how often `given` was done. */
+const timesGiven = (alsoGiven, more) =>
+  Effect.gen(function* () {
+    let times = 0
+    const given = (world) => Effect.all([Effect.sync(() => times++), apply(world), alsoGiven(world)])
+    expect((yield* exploring({ ...remove, given }, {}, more)).faultPoints).toBe(28)
+    return times
+  })
+
+it.live("runs start from a copy of what `given` left", () =>
+  Effect.map(
+    timesGiven(() => Effect.void),
+    (times) => expect(times).toBe(2),
+  ),
+)
+
+const uncopyable = {
+  "leaves a fiber running": [() => Effect.forkScoped(Effect.never)],
+  "leaves a timer pending": [({ simulation }) => Effect.sync(() => simulation.time.after("1 day", () => {}))],
+  "attaches a stand-in": [({ simulation }) => Effect.sync(() => simulation.react(simulation.server(), 1, () => {}))],
+  "leaves a state that is not data": [() => World.state("a client", () => ({ call: () => {} }))],
+  "is asked to be": [() => Effect.void, { replayGiven: true }],
+}
+
+for (const [name, [alsoGiven, more]] of Object.entries(uncopyable)) {
+  it.live(`\`given\` is done in each run if it ${name}`, () =>
+    Effect.map(timesGiven(alsoGiven, more), (times) => expect(times).toBeGreaterThan(28)),
+  )
+}
+
 it.live("exploration catches a list that is trusted when it is stale", () =>
   Effect.gen(function* () {
     const controller = Controller.make(Gadget, {

@@ -1,8 +1,10 @@
 import { Config, Console, Data, Effect } from "effect"
+import { messageOf } from "../kube/Errors.js"
 import { type Fault, faults, type Injection } from "./Faults.js"
+import type { Scenario } from "./Scenario.js"
+import * as Scene from "./Scene.js"
 import type { Point } from "./Simulation.js"
 import { differences } from "./Snapshot.js"
-import type { Scenario } from "./Trial.js"
 import * as Trial from "./Trial.js"
 
 export class ExplorationFailed extends Data.TaggedError("ExplorationFailed")<{
@@ -55,6 +57,20 @@ const failed = (name: string, base: string, { injection, problems, trace }: Fail
   return new ExplorationFailed({ message: lines.join("\n"), seed, fault: injection?.fault })
 }
 
+/** The scene that runs can start from: one whose copy, without a fault, ends as `expected` did. Otherwise none. */
+const sceneOf = <R>(scenario: Scenario<R>, seed: string, expected: Trial.Result) =>
+  Effect.gen(function* () {
+    if (!scenario.given || scenario.replayGiven) return undefined
+    const scene = yield* Scene.record(scenario, seed)
+    const { snapshot, problems } = yield* Trial.run(scenario, { seed, ending: "kept", scene })
+    const [problem] = [...problems, ...differences(expected.snapshot, snapshot)]
+    return problem ? yield* new Scene.NotCopyable({ message: `from a copy, ${problem}` }) : scene
+  }).pipe(
+    Effect.catchAll((error) =>
+      Effect.as(Console.log(`${scenario.name}: replays \`given\` in each run: ${messageOf(error)}`), undefined),
+    ),
+  )
+
 /**
  * Runs a scenario without a fault, and then again for each fault at each of its side effects. Every run must reach the
  * same end state, with nothing duplicated or left over, and a new process must then find nothing to write.
@@ -69,16 +85,17 @@ export const explore = <R = never>(
     const given = scenario.seed ?? (yield* Effect.orDie(Config.withDefault(Config.string("INFRA_SEED"), "1")))
     const [seed = given, replay] = given.split(":")
 
-    const reference = yield* Effect.cachedFunction((ending: Trial.Ending) =>
+    const withoutFault = (ending: Trial.Ending, scene?: Scene.Scene) =>
       Effect.filterOrFail(
-        Trial.run(scenario, { seed, ending }),
+        Trial.run(scenario, { seed, ending, scene }),
         ({ problems }) => problems.length === 0,
         (result) => {
           const when = ending === "kept" ? "without any fault" : `when its subject is ${ending} afterwards`
           return failed(scenario.name, seed, { ...result, injection: undefined }, `fails ${when}:`)
         },
-      ),
-    )
+      )
+    const scene = yield* sceneOf(scenario, seed, yield* withoutFault("kept"))
+    const reference = yield* Effect.cachedFunction((ending: Trial.Ending) => withoutFault(ending, scene))
 
     const { points } = yield* reference("kept")
     const all = injectionsOf(points, scenario.subject !== undefined)
@@ -100,7 +117,7 @@ export const explore = <R = never>(
     for (const injection of injections) {
       const ending = endingOf(injection.fault)
       const expected = yield* reference(ending)
-      const { snapshot, problems: own, trace } = yield* Trial.run(scenario, { seed, ending, injection })
+      const { snapshot, problems: own, trace } = yield* Trial.run(scenario, { seed, ending, injection, scene })
       const problems = [...(snapshot.size > 0 ? differences(expected.snapshot, snapshot) : []), ...own]
       if (problems.length > 0) failures.push({ injection, problems, trace })
     }

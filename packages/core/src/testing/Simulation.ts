@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import type { Duration } from "effect"
 import { Namespace } from "../kube/Builtin.js"
+import type { JsonObject } from "../kube/Json.js"
 import type { Resource } from "../kube/Kind.js"
 import { keyOf, type Ref } from "../kube/Meta.js"
 import type { LoopState } from "../runtime/Monitor.js"
@@ -34,6 +35,8 @@ export class Simulation {
   readonly loops = new Set<LoopState>()
   readonly servers = new Map<string, MemoryServer>()
   readonly systems = new Map<string, unknown>()
+  /** What the user last asked each object to be. */
+  readonly manifests = new Map<string, JsonObject>()
   /** The side effects so far. */
   readonly points: Array<Point> = []
   readonly trace: Array<string> = []
@@ -53,11 +56,14 @@ export class Simulation {
   /** Past this many side effects the run is taken to be endless, and every process is stopped at its next. */
   budget = Number.POSITIVE_INFINITY
   private startedAt: number
+  private readonly reactingTo: Array<MemoryServer> = []
 
-  constructor(readonly seed: string) {
-    this.time = new VirtualTime(chanceOf(seed), () =>
-      [...this.loops].reduce((sum, loop) => sum + loop.running().length, 0),
-    )
+  constructor(
+    readonly seed: string,
+    now?: number,
+  ) {
+    const reconcilesUnderWay = () => [...this.loops].reduce((sum, loop) => sum + loop.running().length, 0)
+    this.time = new VirtualTime(chanceOf(seed), reconcilesUnderWay, now)
     this.startedAt = this.now()
     this.activeAt = this.startedAt
   }
@@ -71,19 +77,27 @@ export class Simulation {
   }
 
   server(name: string = controlPlane): MemoryServer {
-    const known = this.servers.get(name)
-    if (known) return known
-    const server = new MemoryServer(name, () => this.now())
-    this.servers.set(name, server)
-    server.listen(({ resource }) => {
-      if (resource.kind !== "Event" && resource.kind !== "Lease") this.activeAt = this.now()
-    })
-    this.react(server, "1 second", () => collectGarbage(server))
-    return server
+    return this.servers.get(name) ?? this.adopt(new MemoryServer(name, () => this.now()))
   }
 
   react(server: MemoryServer, delay: Duration.DurationInput, act: () => void): void {
+    this.reactingTo.push(server)
     react(server, this.time, delay, act)
+  }
+
+  /** For each reaction to a server that still exists, that server's name. */
+  reactions(): ReadonlyArray<string> {
+    return this.reactingTo.flatMap((server) => (this.servers.get(server.name) === server ? server.name : [])).sort()
+  }
+
+  /** Another simulation with the same time and data. It has no process, timer or reaction of this one. */
+  copy(): Simulation {
+    const copy = new Simulation(this.seed, this.now())
+    for (const server of this.servers.values()) copy.adopt(server.copy(() => copy.now()))
+    for (const [name, state] of structuredClone(this.systems)) copy.systems.set(name, state)
+    for (const [key, manifest] of this.manifests) copy.manifests.set(key, manifest)
+    copy.points.push(...this.points)
+    return copy
   }
 
   /** Starts the trace afresh, with its times counted from now. */
@@ -116,5 +130,14 @@ export class Simulation {
     const { uid } = server.create(resource, { ...old, metadata: { name: ref.name, namespace: ref.namespace } }).metadata
     this.strangers.push({ server, resource, ref, uid })
     this.note(`(somebody else creates a ${resource.kind} ${keyOf(ref)})`)
+  }
+
+  private adopt(server: MemoryServer): MemoryServer {
+    this.servers.set(server.name, server)
+    server.listen(({ resource }) => {
+      if (resource.kind !== "Event" && resource.kind !== "Lease") this.activeAt = this.now()
+    })
+    this.react(server, "1 second", () => collectGarbage(server))
+    return server
   }
 }

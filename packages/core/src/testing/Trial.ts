@@ -1,35 +1,13 @@
-import { Cause, Effect, Exit, type Layer, type Scope } from "effect"
+import { Cause, Effect, Exit, FiberRef } from "effect"
 import { Namespace } from "../kube/Builtin.js"
 import { messageOf } from "../kube/Errors.js"
-import type { Resource } from "../kube/Kind.js"
-import type { Kube } from "../kube/Kube.js"
-import { keyOf, type Ref } from "../kube/Meta.js"
-import type { Controller } from "../runtime/Controller.js"
+import { keyOf } from "../kube/Meta.js"
 import type { Injection } from "./Faults.js"
+import type { Scenario } from "./Scenario.js"
+import * as Scene from "./Scene.js"
 import { type Point, Simulation } from "./Simulation.js"
 import * as Snapshot from "./Snapshot.js"
-import { manifestKey, type Opened, open, placed, type SettleOptions, World, type WorldService } from "./World.js"
-
-type Step = (world: WorldService) => Effect.Effect<unknown, unknown, World | Kube | Scope.Scope>
-
-export interface Scenario<R> extends SettleOptions {
-  readonly name: string
-  readonly controllers: ReadonlyArray<Controller<NoInfer<R> | Kube>>
-  /** The controllers' other services. It is built anew for each process. */
-  readonly layer?: Layer.Layer<R, unknown, Kube | World> | undefined
-  /** Sets the scene, which then settles without any fault. */
-  readonly given?: Step | undefined
-  /** What the user does. Each side effect that follows is a fault point. */
-  readonly when: Step
-  /** Checks the end state of each run in which the subject is left alone. */
-  readonly expect: Step
-  /** Checks it where the subject is deleted. Default: no `World.state` has an entry that it lacked before `when`. */
-  readonly expectDeleted?: Step | undefined
-  /** Matches the paths, as a failure prints them, of facts that rightly differ between runs. A Secret's values always do. */
-  readonly ignore?: RegExp | undefined
-  /** The object that the faults `deleted` and `recreated` strike. Without one, they are not tried. */
-  readonly subject?: (Ref & { readonly kind: Resource }) | undefined
-}
+import { manifestKey, open, placed, World } from "./World.js"
 
 /** What becomes of the subject, whether midway or at leisure afterwards. */
 export type Ending = "kept" | "deleted" | "recreated"
@@ -42,16 +20,12 @@ export interface Result {
 }
 
 /** Deletes the subject as its user would and, for `recreated`, applies it again the moment that it is gone. */
-const disturb = (
-  { simulation, manifests }: Opened,
-  subject: NonNullable<Scenario<never>["subject"]>,
-  ending: Ending,
-) => {
+const disturb = (simulation: Simulation, subject: NonNullable<Scenario<never>["subject"]>, ending: Ending) => {
   const server = simulation.server()
   const { kind } = subject
   const [ref, key] = [placed(kind, subject), manifestKey(kind, subject)]
   const recreate = () => {
-    const manifest = manifests.get(key)
+    const manifest = simulation.manifests.get(key)
     if (!manifest) throw new Error(`The subject ${key} was never applied with world.apply`)
     simulation.note(`(the user applies ${key} again)`)
     server.apply(kind, ref, manifest)
@@ -78,33 +52,35 @@ const dismissStrangers = ({ strangers }: Simulation): ReadonlyArray<string> =>
     return [`somebody else's ${resource.kind} ${keyOf(ref)} was deleted, because it had the name of ours`]
   })
 
+interface Plan {
+  readonly seed: string
+  readonly ending: Ending
+  readonly injection?: Injection | undefined
+  /** Takes the place of `given`. */
+  readonly scene?: Scene.Scene | undefined
+}
+
 /** Runs a scenario once, in a world of its own. */
-export const run = <R>(
-  scenario: Scenario<R>,
-  plan: { readonly seed: string; readonly ending: Ending; readonly injection?: Injection | undefined },
-): Effect.Effect<Result> =>
+export const run = <R>(scenario: Scenario<R>, { seed, ending, injection, scene }: Plan): Effect.Effect<Result> =>
   Effect.gen(function* () {
-    const { ending, injection } = plan
-    const simulation = new Simulation(plan.seed)
+    const simulation = scene?.simulation.copy() ?? new Simulation(seed)
     const context = yield* open(simulation)
+    // Nobody reads a run's spans, and ending one with `Waiting` would format a stack trace.
+    yield* Effect.locallyScoped(FiberRef.currentTracerEnabled, false)
     const problems: Array<string> = []
     let points: ReadonlyArray<Point> = []
     let snapshot: Snapshot.Snapshot = new Map()
 
     const story = Effect.gen(function* () {
-      const world = (yield* World) as Opened
+      const world = yield* World
       const settle = world.settle(scenario)
-      const program = yield* world.start<R>(
-        scenario.controllers,
-        scenario.layer as Layer.Layer<R, unknown, Kube | World>,
-      )
-      if (scenario.given) yield* Effect.zipRight(scenario.given(world), settle)
+      const program = yield* scene ? Scene.resume(scenario, scene) : Scene.set(scenario)
       const first = simulation.points.length
-      const scene = Snapshot.take(simulation)
+      const before = scene?.snapshot ?? Snapshot.take(simulation)
       simulation.beginTrace()
       let undisturbed = ending !== "kept"
       const strike = () => {
-        if (undisturbed && scenario.subject) disturb(world, scenario.subject, ending)
+        if (undisturbed && scenario.subject) disturb(simulation, scenario.subject, ending)
         undisturbed = false
       }
       simulation.injection = injection && { ...injection, at: first + injection.at, strike }
@@ -127,7 +103,7 @@ export const run = <R>(
       if (ending === "kept") yield* scenario.expect(world)
       if (ending !== "deleted") return
       if (scenario.expectDeleted) yield* scenario.expectDeleted(world)
-      else problems.push(...Snapshot.addedToMocks(simulation, scene).map((path) => `outlives its subject: ${path}`))
+      else problems.push(...Snapshot.addedToMocks(simulation, before).map((path) => `outlives its subject: ${path}`))
     })
 
     const exit = yield* Effect.exit(Effect.provide(story, context))

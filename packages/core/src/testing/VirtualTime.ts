@@ -21,14 +21,17 @@ const patienceMillis = 5_000
  */
 export class VirtualTime implements TestClock.TestClock {
   readonly [Clock.ClockTypeId]: Clock.ClockTypeId = Clock.ClockTypeId
-  readonly scheduler: Scheduler.Scheduler = Scheduler.make((task) => this.schedule(task))
+  readonly scheduler: Scheduler.Scheduler = Scheduler.make(
+    (task) => this.schedule(task),
+    // Effect's default, without looking the limit up at every step of every fiber.
+    (fiber) => fiber.currentOpCount > 2048 && 0,
+  )
   readonly currentTimeMillis: Effect.Effect<number> = Effect.sync(() => this.time)
   readonly currentTimeNanos: Effect.Effect<bigint> = Effect.sync(() => this.unsafeCurrentTimeNanos())
   readonly sleeps: Effect.Effect<Chunk.Chunk<number>> = Effect.sync(() =>
     Chunk.fromIterable(this.timers.data.filter(({ fire }) => fire).map(({ at }) => at)),
   )
   readonly save: Effect.Effect<Effect.Effect<void>> = Effect.dieMessage("A World's time cannot be turned back")
-  private time = start
   private order = 0
   private readonly timers = new TinyQueue<Timer>([], (a, b) => a.at - b.at || a.order - b.order)
   private readonly tasks: Array<() => void> = []
@@ -40,6 +43,7 @@ export class VirtualTime implements TestClock.TestClock {
     /** Picks which runnable fiber goes next, so that a seed decides every interleaving. */
     private readonly chance: () => number,
     private readonly reconcilesUnderWay: () => number,
+    private time = start,
   ) {}
 
   unsafeCurrentTimeMillis(): number {

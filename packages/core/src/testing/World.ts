@@ -95,10 +95,8 @@ export const simulationOf: Effect.Effect<Simulation, never, World> = Effect.map(
   (world) => (world as Opened).simulation,
 )
 
-export interface Opened extends WorldService {
+interface Opened extends WorldService {
   readonly simulation: Simulation
-  /** What the user last asked each object to be. */
-  readonly manifests: Map<string, JsonObject>
 }
 
 export const placed = (kind: Resource, { name, namespace = "default" }: Ref): Ref =>
@@ -117,7 +115,7 @@ export const open = (simulation: Simulation): Effect.Effect<Context.Context<Worl
 
 const worldOf = (simulation: Simulation, kube: KubeClient, scope: Scope.Scope): Opened => {
   const server = simulation.server()
-  const manifests = new Map<string, JsonObject>()
+  const { manifests } = simulation
   const act = (verb: string, kind: Resource, ref: Ref, action: (at: Ref, key: string) => void) =>
     Effect.sync(() => {
       simulation.note(`(the user ${verb} ${manifestKey(kind, ref)})`)
@@ -130,7 +128,6 @@ const worldOf = (simulation: Simulation, kube: KubeClient, scope: Scope.Scope): 
 
   const world: Opened = {
     simulation,
-    manifests,
     apply: (kind, draft) =>
       act("applies", kind, draft.metadata, (ref, key) => {
         const manifest = { ...draft, metadata: { ...draft.metadata, ...ref } }
