@@ -10,6 +10,8 @@ export default defineConfig({
     env: { AWS_EC2_METADATA_DISABLED: "true", AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" },
     // Vitest would leave one core idle, which on two is half of them.
     maxWorkers: availableParallelism(),
+    // Fibers make much short-lived garbage, which a larger young generation collects less often.
+    poolOptions: { forks: { execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=32"] } },
     projects: [
       {
         extends: true,
