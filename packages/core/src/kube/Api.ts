@@ -1,4 +1,5 @@
-import { Context, Effect, Schema } from "effect"
+import type { Duplex } from "node:stream"
+import { Context, Effect, Schema, type Scope } from "effect"
 import type { ApiError, NotLeader, Unreachable } from "./Errors.js"
 import type { JsonObject } from "./Json.js"
 import type { Resource } from "./Kind.js"
@@ -60,6 +61,8 @@ export interface Api {
     subresource: string,
     body: JsonObject,
   ) => Effect.Effect<unknown, ReadError>
+  /** One TCP connection to a port of a pod, until the scope closes. */
+  readonly portForward: (pod: Ref, port: number) => Effect.Effect<Duplex, ReadError, Scope.Scope>
   /** Makes later requests use new connections, for a caller that has given up on an answer. */
   readonly reconnect: Effect.Effect<void>
 }

@@ -3,6 +3,7 @@ import { type Api, checkWriteGuard, type ReadError, type Selection } from "./Api
 import type { Connection, Endpoint } from "./Connection.js"
 import { ApiError, messageOf, Unreachable } from "./Errors.js"
 import type { Ref } from "./Meta.js"
+import * as PortForward from "./PortForward.js"
 import { Telemetry } from "./Telemetry.js"
 import { type Request, Transport } from "./Transport.js"
 import * as Wire from "./Wire.js"
@@ -106,6 +107,8 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
       },
       request: (resource, ref, subresource, body) =>
         exchange(ref, call("POST", Wire.pathOf(resource, { ...ref, subresource }), body), Effect.void, Wire.decodeJson),
+      portForward: (pod, port) =>
+        Effect.flatMap(connection.endpoint, (endpoint) => PortForward.open(endpoint, Wire.forwardingPathOf(pod, port))),
     }
   })
 

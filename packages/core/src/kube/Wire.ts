@@ -2,6 +2,7 @@ import { Either, Option, Schema } from "effect"
 import { type Page, RawObject, type ReadError, type Selection, type WatchEvent } from "./Api.js"
 import { ApiError, Unreachable } from "./Errors.js"
 import type { Resource } from "./Kind.js"
+import type { Ref } from "./Meta.js"
 
 export const pathOf = (
   resource: Resource,
@@ -18,6 +19,9 @@ export const pathOf = (
   )
   return parameters.length > 0 ? `${path}?${parameters.join("&")}` : path
 }
+
+export const forwardingPathOf = ({ namespace = "", name }: Ref, port: number): string =>
+  `/api/v1/namespaces/${segment(namespace)}/pods/${segment(name)}/portforward?ports=${port}`
 
 const segment = (name: string): string => encodeURIComponent(name)
 

@@ -125,6 +125,7 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
 
   return {
     reconnect: Effect.void,
+    portForward: () => new Unreachable({ message: "no pod runs in memory" }),
     get: (resource, ref) =>
       Effect.zipRight(
         allowed("get", resource),
