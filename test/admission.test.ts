@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest"
 import { parseAllDocuments } from "yaml"
-import { expectNothingLeft, untilReady, untilReason } from "./support/Quickstart.js"
+import { expectNothingLeft, untilReady } from "./support/Quickstart.js"
 import { example, kubectl, run, sandbox, start } from "./support/Sandbox.js"
 
 const documentsOf = (name) => parseAllDocuments(example(name)).map((document) => document.toJS())
@@ -68,18 +68,17 @@ test("every child takes its parents' labels", async () => {
   expect(ofOrders.map(({ metadata }) => metadata.name).sort()).toEqual(["before-sale", "catalog", "failed", "orders"])
 })
 
-test("what this release cannot build is warned of, and stalls its Cluster", async () => {
+test("what is risky, or not built by this release, is warned of", async () => {
   const risky = like(reports, { pd: { replicas: 1 }, access: { public: { allowedCidrs: ["0.0.0.0/0"] } } })
   const { code, stderr } = await start("kubectl", ["create", "--dry-run=server", "-f", "-"], {
     input: JSON.stringify(risky),
   }).ended
   expect([code, ...stderr.trim().split("\n")]).toEqual([
     0,
-    ...[/one PD node/, /whole internet/, /spec\.encryption.*not supported/].map((warning) =>
+    ...[/one PD node/, /whole internet/, /spec\.backup.*takes no backups/].map((warning) =>
       expect.stringMatching(warning),
     ),
   ])
-  expect((await untilReason("cluster/reports", "NotSupported")).message).toContain("spec.tiflash")
 })
 
 test("a migrated job needs no Cluster, and a parent that has gone blocks no edit of retention, nor a deletion", async () => {
@@ -131,7 +130,17 @@ const into = (sink) => like(ticdc, { changefeeds: [{ name: "a", sink }] })
 const credentialsSecretRef = { name: "exports" }
 const tikv = (change) => ({ tikv: { ...cluster.spec.tikv, ...change } })
 
+const settings = (config) => like(cluster, { tidb: { ...cluster.spec.tidb, config } })
+const keyId = "arn:aws:kms:eu-west-1:222222222222:key/theirs"
+
 test.each([
+  [
+    "a setting that is not allowed",
+    settings({ security: { "skip-grant-table": true } }),
+    /not among the allowed.*log\.level/,
+  ],
+  ["a dotted key", settings({ "log.level": "info" }), /config\["log\.level"\].*nest it/],
+  ["a key in another region", like(cluster, { encryption: { enabled: true, keyId } }), /Network's region, us-west-2/],
   ["an id that does not fit its cloud", like(account, { id: "12345" }), /twelve digits/],
   ["a changed account id", edited(account, { id: "222222222222" }), /spec\.id.*cannot be changed/],
   ["a repeated zone", like(type, { regions: [{ name: "a", zones: ["b", "b"] }] }), /zones\[1\]/],

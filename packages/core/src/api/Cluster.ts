@@ -3,11 +3,13 @@ import type * as Kind from "../kube/Kind.js"
 import * as Crd from "../runtime/Crd.js"
 import * as Field from "../runtime/Field.js"
 import { Access, BackupPolicy, Encryption, MaintenanceWindow, Settings } from "./ClusterFeatures.js"
-import { common, instanceId, Name, observability, phaseColumn } from "./Fields.js"
+import { ClusterStatus } from "./ClusterStatus.js"
+import { common, Name, phaseColumn } from "./Fields.js"
 import { Quantity } from "./Quantity.js"
 import { Version } from "./Version.js"
 
-export const components = ["pd", "tikv", "tidb"] as const
+/** In the order in which TiDB Operator attends to them. */
+export const components = ["pd", "tiflash", "tikv", "tidb"] as const
 export type Component = (typeof components)[number]
 
 /** How many nodes each component can safely have. */
@@ -18,7 +20,7 @@ export const replicaRules = {
   tiflash: { min: 1, max: 500, odd: false, message: "must be from 1 to 500; to remove TiFlash, leave it out" },
 } as const
 
-const replicas = (component: keyof typeof replicaRules) => {
+const replicas = (component: Component) => {
   const { min, max, odd, message } = replicaRules[component]
   return Field.rule(`self >= ${min} && self <= ${max}${odd ? " && self % 2 == 1" : ""}`, message)(Schema.Int)
 }
@@ -35,9 +37,12 @@ const storageClass = Field.optional(
   "One of the ProviderType's storage classes. Default: its first. Cannot be changed.",
 )
 
-const config = Field.optional(Settings, "Settings, nested as in the component's own TOML file.")
+const config = Field.optional(
+  Settings,
+  "Settings, nested as in the component's own TOML file. Only listed keys are allowed.",
+)
 
-const nodes = (component: keyof typeof replicaRules) => ({
+const nodes = (component: Component) => ({
   replicas: Field.required(replicas(component), text.replicas),
   cpu: Field.required(Quantity, text.cpu),
   memory: Field.required(Quantity, text.memory),
@@ -56,17 +61,6 @@ const Pd = Schema.Struct({
 const stores = (component: "tikv" | "tiflash") =>
   Schema.Struct({ ...nodes(component), storage: Field.required(Quantity, text.storage), storageClass })
 
-const Readiness = Schema.Struct({
-  ready: Field.required(Schema.Int, "How many nodes are ready."),
-  wanted: Field.required(Schema.Int, "How many there should be, counting replacements for failed ones."),
-})
-
-const Machine = Schema.Struct({
-  type: Field.required(Schema.String, "The machine type."),
-  cpu: Field.required(Quantity, "The cores that it was chosen for."),
-  memory: Field.required(Quantity, "The memory that it was chosen for."),
-})
-
 export const Cluster = Crd.define({
   ...common,
   kind: "Cluster",
@@ -79,55 +73,33 @@ export const Cluster = Crd.define({
     tikv: Field.required(stores("tikv"), "The storage nodes."),
     tidb: Field.required(Schema.Struct(nodes("tidb")), "The SQL nodes."),
     tiflash: Field.optional(stores("tiflash"), "The columnar nodes, for analytics."),
-    paused: Field.optional(Schema.Boolean, "Stops every node while it is true, and keeps the data."),
+    paused: Field.optional(
+      Schema.Boolean,
+      "Stops every node and frees its machine while it is true, and keeps the data.",
+    ),
+    passwordRevision: Field.optional(
+      Schema.Int.pipe(Schema.nonNegative()),
+      "Change it to give root a new password, which then shows in the connection Secret. Default: 0.",
+    ),
     encryption: Field.optional(Encryption, "Encryption of the volumes. Cannot be changed."),
     access: Field.optional(Access, "Ways in, beyond the Network's private endpoint."),
     backup: Field.optional(BackupPolicy, "Scheduled Backups."),
-    maintenanceWindow: Field.optional(MaintenanceWindow, "When upgrades and restarts may start. Default: at any time."),
+    maintenanceWindow: Field.optional(
+      MaintenanceWindow,
+      "When upgrades, and restarts that the spec did not ask for, may start. Default: at any time.",
+    ),
   }).pipe(
     Field.rule(
       "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled",
       "spec.encryption cannot be changed",
     ),
   ),
-  status: Schema.Struct({
-    version: Field.optional(Schema.String, "The TiDB version that all nodes last ran."),
-    dataPlaneNamespace: Field.optional(Schema.String, "The namespace of the TidbCluster, in the Network's data plane."),
-    components: Field.optional(
-      Schema.Struct({
-        pd: Field.required(Readiness, "PD's nodes."),
-        tikv: Field.required(Readiness, "TiKV's nodes."),
-        tidb: Field.required(Readiness, "TiDB's nodes."),
-      }),
-      "Ready and wanted nodes.",
-    ),
-    machines: Field.optional(
-      Schema.Record({ key: Schema.String, value: Machine }),
-      "Each component's machine. It is chosen again only when the component's cpu or memory changes.",
-    ),
-    instanceId,
-    observability,
-    endpoints: Field.optional(
-      Schema.Struct({
-        private: Field.required(
-          Schema.Struct({
-            host: Field.required(Schema.String, "A host name or address."),
-            port: Field.required(Schema.Int, "The port."),
-          }),
-          "Reachable from within the Network.",
-        ),
-      }),
-      "Where MySQL clients connect.",
-    ),
-    binding: Field.optional(
-      Schema.Struct({ name: Field.required(Schema.String, "The Secret's name, in this namespace.") }),
-      "The connection Secret, with the keys type, host, port, username, password and ca.crt.",
-    ),
-  }),
+  status: ClusterStatus,
   columns: [
     { name: "Network", jsonPath: ".spec.network" },
     { name: "Version", jsonPath: ".status.version" },
     { name: "Host", jsonPath: ".status.endpoints.private.host", priority: 1 },
+    { name: "Step", jsonPath: ".status.step", priority: 1 },
     phaseColumn,
   ],
 })

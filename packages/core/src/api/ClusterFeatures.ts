@@ -38,10 +38,10 @@ export const BackupPolicy = Schema.Struct({
   pointInTime: Field.optional(Schema.Boolean, "Whether to keep a log, so that any moment can be restored."),
 })
 
-const Day = Schema.Literal("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+export const days = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"] as const
 
 export const MaintenanceWindow = Schema.Struct({
-  days: Field.required(listOf(Day), "The days on which it opens."),
+  days: Field.required(listOf(Schema.Literal(...days)), "The days on which it opens."),
   start: Field.required(
     Schema.String.pipe(Schema.pattern(/^([01]?[0-9]|2[0-3]):[0-5][0-9]$/)),
     'When it opens, in UTC and in quotes: "03:00".',

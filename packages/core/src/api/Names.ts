@@ -7,6 +7,8 @@ export const labels = {
   region: "cloud.pingcap.com/region",
   network: "cloud.pingcap.com/network",
   cluster: "cloud.pingcap.com/cluster",
+  /** On a data plane's namespace whose pods may reach every Cluster, to collect metrics. */
+  monitoring: "cloud.pingcap.com/monitoring",
   /** On what we create: the id of the object that it belongs to. Nothing without it is changed or deleted. */
   owner: "cloud.pingcap.com/owner",
 } as const

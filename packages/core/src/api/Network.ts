@@ -13,7 +13,7 @@ const ShootName = Schema.String.pipe(Schema.maxLength(20), Schema.pattern(/^[a-z
 export const Network = Crd.define({
   ...common,
   kind: "Network",
-  description: "A project's VPC in one region, with its Kubernetes cluster and its backup bucket.",
+  description: "A project's VPC in one region, with its Kubernetes cluster, its backup bucket and its DNS zone.",
   spec: Schema.Struct({
     provider: Field.required(Field.immutable(Name), "The Provider. Cannot be changed."),
     project: Field.required(LabelValue, "A label for grouping and billing. It grants nothing."),
@@ -58,13 +58,22 @@ export const Network = Crd.define({
       }),
       "Where backups go.",
     ),
+    privateZone: Field.optional(
+      Schema.Struct({
+        id: Field.required(Schema.String, "The cloud's id for it."),
+        name: Field.required(Schema.String, "Its domain."),
+      }),
+      "The DNS zone that resolves within the VPC.",
+    ),
     dataPlane: Field.optional(
       Schema.Struct({
         name: Field.required(Schema.String, "Its name; with Gardener, the Shoot's."),
         kubernetesVersion: Field.required(Schema.String, "Its Kubernetes version."),
+        issuer: Field.optional(Schema.String, "The public issuer of its service-account tokens, if it has one."),
       }),
       "The Kubernetes cluster, from when it first became ready.",
     ),
+    trustedIssuer: Field.optional(Schema.String, "The token issuer that the cloud was last told to believe."),
     instanceId,
     observability,
     cloudResources,

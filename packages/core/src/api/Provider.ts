@@ -13,6 +13,14 @@ const Gardener = Schema.Struct({
   ),
   secretRef: Field.optional(SecretRef, "Cloud credentials for Gardener. Each Network gets a copy in the garden."),
   credentialsBindingName: Field.optional(LongName, "A CredentialsBinding that is in the garden already."),
+  principal: Field.optional(
+    Schema.String.pipe(Schema.minLength(1), Schema.maxLength(2048)),
+    "Who the CredentialsBinding acts as; on AWS, an ARN. Encrypted Clusters need it, unless secretRef is given.",
+  ),
+  managedIssuer: Field.optional(
+    Schema.Boolean,
+    "Whether new Shoots get a public token issuer. Set it to false for a garden without a discovery server. Default: true.",
+  ),
 }).pipe(
   Field.rule(
     "has(self.secretRef) != has(self.credentialsBindingName)",

@@ -20,6 +20,12 @@ const MachineType = Schema.Struct({
 })
 export type MachineType = typeof MachineType.Type
 
+const settingsOf = (title: string) =>
+  Field.optional(
+    listOf(Schema.String.pipe(Schema.maxLength(256), Schema.pattern(/^[-A-Za-z0-9_]+(\.[-A-Za-z0-9_]+)*(\.\*)?$/))),
+    `${title}'s, as paths such as log.format. A final .* allows all that is below.`,
+  )
+
 export const ProviderType = Crd.define({
   ...common,
   kind: "ProviderType",
@@ -40,6 +46,15 @@ export const ProviderType = Crd.define({
     versions: Field.required(
       Field.set(listOf(Version)),
       "The TiDB versions on offer. Withdrawing one leaves the Clusters that run it alone.",
+    ),
+    allowedSettings: Field.optional(
+      Schema.Struct({
+        pd: settingsOf("PD"),
+        tikv: settingsOf("TiKV"),
+        tidb: settingsOf("TiDB"),
+        tiflash: settingsOf("TiFlash"),
+      }),
+      "Settings that Clusters may change, beyond the built-in list.",
     ),
   }),
   status: Schema.Struct({ providers: Field.optional(Schema.Int, "How many Providers are labelled with this type.") }),

@@ -30,7 +30,8 @@ const listProblem = (list: ReadonlyArray<unknown>): string | undefined =>
     ? "must hold only strings, only numbers or only booleans"
     : list.map(scalarProblem).find(Predicate.isString)
 
-const issuesOf = (value: unknown, path: ReadonlyArray<string>): ReadonlyArray<Schema.FilterIssue> => {
+/** What keeps a value from being written, and where. */
+export const issuesOf = (value: unknown, path: ReadonlyArray<string>): ReadonlyArray<Schema.FilterIssue> => {
   if (!isTable(value)) {
     const message = Array.isArray(value) ? listProblem(value) : scalarProblem(value)
     return message ? [{ path, message }] : []

@@ -44,12 +44,13 @@ export const cluster: Rulebook<Pick<Cluster, "spec">, Kube> = {
         ...(around ? Rules.features.checkOutsiders(object, around, before) : []),
         ...checkParent(at, "the Network", network),
         ...(type ? Rules.cluster.checkFit(object, type, before?.spec) : []),
+        ...(type ? Rules.settings.check(object, type, before?.spec) : []),
         ...(network ? checkParent({ ...at, creating: false }, "its Provider, or that one's type,", type) : []),
         ...(network && provider && type
           ? Rules.cluster.checkOffer(object, { network, provider, type }, before?.spec)
           : []),
       ],
-      warnings: [...Rules.cluster.warnings(object), ...Rules.features.warnings(object)],
+      warnings: [...Rules.cluster.warnings(object, before?.spec), ...Rules.features.warnings(object)],
     }
   }),
 

@@ -1,5 +1,5 @@
 import type { StringMap } from "../../kube/Meta.js"
-import { type Cluster, replicaRules } from "../Cluster.js"
+import { type Cluster, type Component, replicaRules } from "../Cluster.js"
 import { isSameSize, machineFor, type Size, smallestNode } from "../Machines.js"
 import { labels } from "../Names.js"
 import type { Network } from "../Network.js"
@@ -29,10 +29,9 @@ export interface Existing {
 
 const stateful = ["pd", "tikv", "tiflash"] as const
 const sized = [...stateful, "tidb"] as const
-type Sized = (typeof sized)[number]
 
 /** Those of the components that the spec has, each with its part of the spec. */
-const present = <C extends Sized>(spec: Cluster["spec"], components: ReadonlyArray<C>) =>
+const present = <C extends Component>(spec: Cluster["spec"], components: ReadonlyArray<C>) =>
   components.flatMap((component) => {
     const nodes = spec[component]
     return nodes ? [[component, nodes] as const] : []
@@ -66,7 +65,7 @@ export const checkSize = (field: string, size: Size): ReadonlyArray<Fault> =>
     ),
   )
 
-const checkNodes = (component: Sized, nodes: Size & { readonly replicas: number }) => {
+const checkNodes = (component: Component, nodes: Size & { readonly replicas: number }) => {
   const { min, max, odd, message } = replicaRules[component]
   const { replicas } = nodes
   const safe = replicas >= min && replicas <= max && (!odd || replicas % 2 === 1)
@@ -127,7 +126,7 @@ export const checkOffer = (cluster: Proposed<Cluster>, home: Home, before?: Exis
 export const checkFit = (
   { spec }: Proposed<Cluster>,
   type: Proposed<ProviderType>,
-  existing?: { readonly [C in Sized]?: Size | undefined },
+  existing?: { readonly [C in Component]?: Size | undefined },
 ): ReadonlyArray<Fault> => {
   const machines = type.spec.machineTypes.map((machine) => `${machine.name} (${machine.cpu} cpu, ${machine.memory})`)
   return present(spec, sized).flatMap(([component, { cpu, memory }]) => {
@@ -142,5 +141,18 @@ export const checkLabels = (cluster: Proposed<Cluster>, home: Partial<Home>): Re
 export const checkDeletion = ({ spec }: Proposed<Cluster>): ReadonlyArray<Fault> =>
   unless(!spec.deletionProtection, "spec.deletionProtection", true, "must be false before the Cluster can be deleted")
 
-export const warnings = ({ spec }: Proposed<Cluster>): ReadonlyArray<string> =>
-  spec.pd.replicas === 1 ? ["spec.pd.replicas: with one PD node, the cluster stops whenever that node does"] : []
+/** PD can't move a region off a store unless there are as many others as it keeps copies. */
+export const checkCopies = ({ spec }: Proposed<Cluster>, copies: number): ReadonlyArray<Fault> =>
+  unless(
+    spec.tikv.replicas >= copies || copies <= replicaRules.tikv.min,
+    "spec.tikv.replicas",
+    spec.tikv.replicas,
+    `must be at least ${copies}, since TiKV keeps that many copies of the data`,
+  )
+
+export const warnings = ({ spec }: Proposed<Cluster>, before?: Cluster["spec"]): ReadonlyArray<string> => [
+  ...(spec.pd.replicas === 1 ? ["spec.pd.replicas: with one PD node, the cluster stops whenever that node does"] : []),
+  ...((spec.tiflash?.replicas ?? 0) < (before?.tiflash?.replicas ?? 0)
+    ? ["spec.tiflash: the Cluster will be stalled while a table has more TiFlash replicas than there would be nodes"]
+    : []),
+]

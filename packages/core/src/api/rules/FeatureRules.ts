@@ -49,34 +49,18 @@ export const checkOutsiders = (
   before?: Proposed<Cluster>,
 ): ReadonlyArray<Fault> => [
   ...Values.customers("spec.encryption.keyId", "key", before ? undefined : spec.encryption?.keyId, around),
+  ...Values.keyRegion("spec.encryption.keyId", spec.encryption?.keyId, around),
   ...(spec.access?.privateLink?.allowedAccounts ?? []).flatMap((id, i) =>
     Values.accountId(`spec.access.privateLink.allowedAccounts[${i}]`, id, around.cloud),
   ),
 ]
 
-/** The fields that ask for something which the controller does not build. Leaving out encryption is no option. */
-export const unsupported = ({ spec }: Proposed<Cluster>): ReadonlyArray<string> => {
-  const asked = {
-    paused: spec.paused,
-    "pd.config": spec.pd.config,
-    "tikv.config": spec.tikv.config,
-    "tidb.config": spec.tidb.config,
-    tiflash: spec.tiflash,
-    encryption: spec.encryption?.enabled,
-    access: spec.access?.public ?? spec.access?.privateLink,
-    backup: spec.backup,
-    maintenanceWindow: spec.maintenanceWindow,
-  }
-  return Object.entries(asked).flatMap(([field, value]) => (value ? [`spec.${field}`] : []))
-}
+export const noBackups = "spec.backup: this release takes no backups, although the Cluster is built"
 
-export const warnings = (cluster: Proposed<Cluster>): ReadonlyArray<string> => {
-  const open = cluster.spec.access?.public?.allowedCidrs.some((range) => range.endsWith("/0"))
-  const fields = unsupported(cluster)
+export const warnings = ({ spec }: Proposed<Cluster>): ReadonlyArray<string> => {
+  const open = spec.access?.public?.allowedCidrs.some((range) => range.endsWith("/0"))
   return [
     ...(open ? ["spec.access.public.allowedCidrs: this lets the whole internet try to log in"] : []),
-    ...(fields.length > 0
-      ? [`${fields.join(", ")}: not supported by this release, so the Cluster will be stalled`]
-      : []),
+    ...(spec.backup ? [noBackups] : []),
   ]
 }

@@ -70,6 +70,7 @@ const fullNames = {
 /** Where a tenant's object lives, and the accounts that are ours. */
 export interface Surroundings {
   readonly cloud: CloudName
+  readonly region: string
   readonly accounts: ReadonlyArray<Proposed<Account>>
 }
 
@@ -100,4 +101,10 @@ export const customers = (
   return account
     ? notOurs(field, name, account, around)
     : [{ field, value: name, problem: `must have the form ${form}` }]
+}
+
+/** A volume can be encrypted only with a key of its own region. */
+export const keyRegion = (field: string, key: string | undefined, { region }: Surroundings): ReadonlyArray<Fault> => {
+  const named = /(?::kms:|\/locations\/)([-a-z0-9]+)/.exec(key ?? "")?.[1] ?? region
+  return unless(named === region || named === "global", field, key, `must be a key in the Network's region, ${region}`)
 }
