@@ -36,7 +36,9 @@ export {
 } from "./ports/CloudResource.js"
 export { ClusterConfig } from "./ports/ClusterConfig.js"
 export type { ConfigDocument, ConfigQuery, ResolvedConfig } from "./ports/ConfigDocument.js"
+export { Database, type DatabasePort } from "./ports/Database.js"
 export { DataPlane, type DataPlaneCall, type DataPlaneDriver, type Pool, type Site } from "./ports/DataPlane.js"
+export { DatabaseError, type Instance as DatabaseInstance } from "./ports/database/Instance.js"
 export { Installation } from "./ports/Installation.js"
 export {
   Observability,

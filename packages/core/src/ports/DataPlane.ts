@@ -1,4 +1,4 @@
-import { Context, Effect, Layer, type Scope } from "effect"
+import { Context, Effect, Layer, type Redacted, type Scope } from "effect"
 import type { Network } from "../api/Network.js"
 import type { Provider } from "../api/Provider.js"
 import type { ProviderType } from "../api/ProviderType.js"
@@ -18,11 +18,11 @@ export interface Site {
 
 /** Machines of one type, spread over the Network's zones, that run only pods which tolerate their taint. */
 export interface Pool {
-  /** At most 15 characters. */
+  /** At most 15 characters. A pool's machine type never changes: another type is another pool. */
   readonly name: string
   readonly machineType: string
-  readonly minimum: number
-  readonly maximum: number
+  /** How many pods it is for, one to a machine. */
+  readonly nodes: number
   readonly labels: StringMap
   readonly taint: { readonly key: string; readonly value: string }
 }
@@ -39,10 +39,11 @@ export interface DataPlaneDriver {
   /** Fails if the Network could never get its cluster. It is asked before anything is built. */
   readonly admit: (site: Site) => DataPlaneCall<void>
   /** Succeeds when the cluster exists in the given cloud network and can be used. */
-  readonly ensure: (
-    site: Site,
-    networkId: string,
-  ) => DataPlaneCall<{ readonly name: string; readonly kubernetesVersion: string }>
+  readonly ensure: (site: Site, networkId: string) => DataPlaneCall<NonNullable<Network["status"]["dataPlane"]>>
+  /** Who the cluster's volume driver is to the cloud: its credentials, or its name if we don't have those. */
+  readonly volumeDriver: (
+    offer: Pick<Site, "provider" | "type">,
+  ) => DataPlaneCall<{ readonly secret: Redacted.Redacted<StringMap> } | { readonly principal: string | undefined }>
   /**
    * Succeeds when a read has shown the cluster, and all that was made for it, gone. While that is going well, it is
    * `Waiting` with the reason `Removing`, which the abandon annotation does not cut short.
@@ -50,6 +51,7 @@ export interface DataPlaneDriver {
   readonly remove: (site: Site) => DataPlaneCall<void>
   /** False only when it is certain that the cluster holds nothing of ours: it never came up, or is gone or going. */
   readonly mayHoldWorkloads: (site: Site) => DataPlaneCall<boolean>
+  /** A client with a cache. `Tunnel.open` reaches a Service through it. */
   readonly connect: (site: Site) => DataPlaneCall<KubeClient>
   /**
    * Sets the pools of one owner, and leaves other owners' alone. With `grow`, no pool is shrunk or removed, since
@@ -61,6 +63,8 @@ export interface DataPlaneDriver {
     pools: ReadonlyArray<Pool>,
     mode: "grow" | "exact",
   ) => DataPlaneCall<void>
+  /** Succeeds when each of these pools has its machines, ready for pods. */
+  readonly awaitPools: (site: Site, pools: ReadonlyArray<Pool>) => DataPlaneCall<void>
 }
 
 interface DataPlanePort {

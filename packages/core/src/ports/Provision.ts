@@ -1,12 +1,19 @@
-import { Clock, Duration, Effect, Random } from "effect"
+import { Clock, type Duration, Effect } from "effect"
 import type { CloudRecord } from "../api/Fields.js"
 import { checkWriteGuard } from "../kube/Api.js"
 import type { KubeError } from "../kube/Errors.js"
-import { digest } from "../kube/Json.js"
 import type { Run as PlainRun } from "../runtime/Loop.js"
 import { Stalled, Waiting } from "../runtime/Outcome.js"
-import type { Blueprint, Claim, CloudCall, CloudError, CloudResource, IdOf } from "./CloudResource.js"
+import {
+  type Blueprint,
+  type Claim,
+  type CloudCall,
+  CloudError,
+  type CloudResource,
+  type IdOf,
+} from "./CloudResource.js"
 import { type Evidence, toEnsure, toRemove } from "./Decision.js"
+import { Memory, type Question } from "./Memory.js"
 import { nameFor, type Owner } from "./Owner.js"
 
 interface Records {
@@ -28,6 +35,17 @@ export interface Provision {
   readonly ensure: <A>(owner: Owner, blueprint: Blueprint<A>, ledger: Ledger) => Effect.Effect<A, ProvisionError>
   /** Removes them in reverse order, and succeeds when a read shows them gone. One that holds data is left. */
   readonly remove: (owner: Owner, blueprint: Blueprint<unknown>, ledger: Ledger) => Effect.Effect<void, ProvisionError>
+  /** `remove` for what is merely no longer wanted. It asks the cloud nothing unless the ledger has a record of it. */
+  readonly withdraw: Provision["remove"]
+  /** Asks the cloud something, and asks again only when the question changes or it is time to check for drift. */
+  readonly inspect: <A, E, R>(
+    owner: Owner,
+    question: Question,
+    ask: Effect.Effect<A, E | CloudError, R>,
+    run: Pick<PlainRun, "recheck">,
+  ) => Effect.Effect<A, E | Waiting | Stalled | CloudError, R>
+  /** Drops all that is remembered of an owner that has gone. */
+  readonly forget: (owner: Owner) => Effect.Effect<void>
 }
 
 /** Turns the refusals that retrying soon can't cure into outcomes. */
@@ -60,10 +78,12 @@ class Step {
 
   /** The ledger with this resource's record replaced or removed. */
   with(fields: Omit<CloudRecord, "purpose"> | undefined): Records {
-    const all = this.ledger.status().cloudResources ?? []
-    const record = fields ? [{ ...fields, purpose: this.resource.purpose }] : []
-    const known = this.record
-    const records = known ? all.flatMap((other) => (other === known ? record : [other])) : [...all, ...record]
+    const { purpose } = this.resource
+    const others = this.ledger.status().cloudResources?.filter((other) => other.purpose !== purpose) ?? []
+    // Sorted, so that the status does not depend on which of two independent things came first.
+    const records = [...others, ...(fields ? [{ ...fields, purpose }] : [])].sort((a, b) =>
+      a.purpose < b.purpose ? -1 : 1,
+    )
     return { cloudResources: records.length > 0 ? records : undefined }
   }
 
@@ -155,7 +175,7 @@ const removeOne = (step: Step): Effect.Effect<void, ProvisionError> =>
         const deleted = yield* Effect.either(guarded(remove))
         if (deleted._tag === "Left") {
           if (deleted.left._tag !== "CloudError" || deleted.left.kind !== "NotEmpty") return yield* deleted.left
-          const message = `The ${resource.noun} ${id} holds files, so it was kept. Delete it when they are not needed`
+          const message = `The ${resource.noun} ${id} was kept, so delete it when it is not needed: ${deleted.left.message}`
           return yield* ledger.event({ type: "Warning", reason: "CloudResourceRetained", message })
         }
         yield* step.announce("Deleted", `Deleted the ${resource.noun} ${id}`)
@@ -174,12 +194,11 @@ const removeOne = (step: Step): Effect.Effect<void, ProvisionError> =>
     })
   })
 
-const explained = <A>(effect: Effect.Effect<A, ProvisionError>) =>
-  Effect.mapError(effect, (error) => (error._tag === "CloudError" ? explain(error) : error))
+const explained = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.mapError(effect, (error) => (error instanceof CloudError ? explain(error) : error))
 
 export const make = (driftInterval: Duration.DurationInput): Provision => {
-  /** By owner tag: what was last found as wanted, and until when that is taken on trust. */
-  const verified = new Map<string, { readonly state: string; readonly until: number }>()
+  const memory = new Memory(driftInterval)
 
   const ensure: Provision["ensure"] = (owner, blueprint, ledger) =>
     Effect.gen(function* () {
@@ -189,30 +208,31 @@ export const make = (driftInterval: Duration.DurationInput): Provision => {
         if (id === undefined) throw new Error(`A blueprint uses "${purpose}" before it has made it`)
         return id
       }
-      const now = yield* Clock.currentTimeMillis
-      const nextCheck = now + Duration.toMillis(driftInterval) * (0.8 + (yield* Random.next) * 0.4)
       for (const resource of blueprint.resources) {
+        const { purpose, wanted } = resource
         const step = new Step(owner, resource, ledger)
-        const stateOf = (id: string | undefined) => digest([id, resource.wanted, [...ids]])
-        let known = verified.get(step.claim.tag)
-        let id = step.record?.id
-        if (id === undefined || known?.state !== stateOf(id) || known.until <= now) {
-          id = yield* ensureOne(step, idOf)
-          known = { state: stateOf(id), until: nextCheck }
-          verified.set(step.claim.tag, known)
-        }
-        ids.set(resource.purpose, id)
-        yield* ledger.recheck(known.until - now)
+        const question = () => ({ purpose, about: [step.record?.id, wanted, [...ids]] })
+        ids.set(purpose, yield* memory.recall(owner, question, ensureOne(step, idOf), ledger))
       }
       return blueprint.result(idOf)
     }).pipe(explained)
 
   const remove: Provision["remove"] = (owner, blueprint, ledger) =>
     Effect.forEach(blueprint.resources.toReversed(), (resource) => {
-      const step = new Step(owner, resource, ledger)
-      verified.delete(step.claim.tag)
-      return removeOne(step)
+      memory.forget(owner, resource.purpose)
+      return removeOne(new Step(owner, resource, ledger))
     }).pipe(Effect.asVoid, explained)
 
-  return { ensure, remove }
+  return {
+    ensure,
+    remove,
+    withdraw: (owner, blueprint, ledger) =>
+      Effect.suspend(() =>
+        blueprint.resources.some((resource) => new Step(owner, resource, ledger).record)
+          ? remove(owner, blueprint, ledger)
+          : Effect.void,
+      ),
+    inspect: (owner, question, ask, run) => explained(memory.recall(owner, () => question, ask, run)),
+    forget: (owner) => Effect.sync(() => memory.forget(owner)),
+  }
 }
