@@ -36,7 +36,7 @@ export const credentialsAt = (ref: Ref, provider: ShootProvider): DataPlaneCall<
         ? Effect.succeed([key, value] as const)
         : new Stalled({ reason: "InvalidSecret", message: `${named} needs the key ${key}` })
     })
-    return secretData(Object.fromEntries(entries))
+    return Object.fromEntries(entries)
   })
 
 /** Keeps the garden's copy current, and says whether there is one. It outlives a source that is deleted or spoilt. */
@@ -45,7 +45,10 @@ export const refreshSecret = (garden: Garden, { ref, settings, provider, site }:
     const copy = settings.secretRef && (yield* findOwn(garden, Secret, ref, site.owner))
     if (!copy || !settings.secretRef) return false
     const keep = () => Effect.succeed({})
-    const data = yield* Effect.catchTags(credentialsAt(settings.secretRef, provider), { Waiting: keep, Stalled: keep })
+    const data = yield* Effect.catchTags(Effect.map(credentialsAt(settings.secretRef, provider), secretData), {
+      Waiting: keep,
+      Stalled: keep,
+    })
     if (!Json.contains(copy.data, data)) yield* garden.client.patch(Secret, copy, { data })
     return true
   })
@@ -57,7 +60,7 @@ export const ensureBinding = (garden: Garden, plan: Plan): DataPlaneCall<void> =
     if (!settings.secretRef) return
     const metadata = { ...ref, labels: Owner.labelsOf(site.owner) }
     if (!(yield* refreshSecret(garden, plan))) {
-      const data = yield* credentialsAt(settings.secretRef, plan.provider)
+      const data = secretData(yield* credentialsAt(settings.secretRef, plan.provider))
       yield* garden.client.create(Secret, { metadata, type: "Opaque", data })
     }
     if (yield* findOwn(garden, CredentialsBinding, ref, site.owner)) return

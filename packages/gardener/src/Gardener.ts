@@ -7,15 +7,17 @@ import {
   Rbac,
   Remotes,
   Secret,
+  type Site,
 } from "@infra/core"
-import { Effect, type Scope } from "effect"
+import { Effect, Redacted, type Scope } from "effect"
 import { clientOf } from "./Access.js"
 import { credentialsAt, ensureBinding, refreshSecret, removeBinding } from "./Credentials.js"
 import { confirmOwn, findOwn, type Garden } from "./Garden.js"
 import { CredentialsBinding, Shoot } from "./Kinds.js"
+import { awaitMachines } from "./Machines.js"
 import { offerOf, planOf, refOf } from "./Plan.js"
 import { ensureShoot, findShoot, lost, removeShoot, setPools } from "./Shoots.js"
-import { isReachable, isServing, obstacleOf, stateOf, wasCreated } from "./State.js"
+import { isReachable, isServing, issuerOf, obstacleOf, stateOf, wasCreated } from "./State.js"
 
 export { collectShoots } from "./Collector.js"
 
@@ -55,6 +57,16 @@ export const driver = (options: Options): Effect.Effect<DataPlaneDriver, Kubecon
     driverOf({ client, projectName: options.projectName, namespace: namespaceOf(options) }, shoots),
   )
 
+const reach = Effect.fn("Gardener.connect")(function* (garden: Garden, shoots: Remotes.Remotes, site: Site) {
+  const ref = refOf(site, garden.namespace)
+  const shoot = yield* findOwn(garden, Shoot, ref, site.owner)
+  if (shoot && isReachable(shoot)) {
+    return { shoot, client: yield* shoots.get(site.owner.id, shoot.metadata.uid, clientOf(garden, shoot)) }
+  }
+  yield* shoots.close(site.owner.id)
+  return yield* Effect.fail(shoot ? obstacleOf(shoot) : lost(ref))
+})
+
 const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => ({
   name: "gardener",
 
@@ -72,7 +84,14 @@ const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => (
     const shoot = yield* ensureShoot(garden, plan, networkId, live)
     const usable = site.network.status.dataPlane ? isServing(shoot) : stateOf(shoot) === "ready"
     if (!usable) return yield* Effect.fail(obstacleOf(shoot))
-    return { name: shoot.metadata.name, kubernetesVersion: shoot.spec.kubernetes.version }
+    return { name: shoot.metadata.name, kubernetesVersion: shoot.spec.kubernetes.version, issuer: issuerOf(shoot) }
+  }),
+
+  // Gardener runs the volume driver in the seed, with the Shoot's own cloud credentials.
+  volumeDriver: Effect.fnUntraced(function* (offer) {
+    const { settings, provider } = yield* offerOf(offer)
+    if (!settings.secretRef) return { principal: settings.principal }
+    return { secret: Redacted.make(yield* credentialsAt(settings.secretRef, provider)) }
   }),
 
   remove: Effect.fn("Gardener.remove")(function* (site) {
@@ -92,14 +111,10 @@ const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => (
       (shoot) => shoot !== undefined && wasCreated(shoot) && !shoot.metadata.deletionTimestamp,
     ),
 
-  connect: Effect.fn("Gardener.connect")(function* (site) {
-    const ref = refOf(site, garden.namespace)
-    const shoot = yield* findOwn(garden, Shoot, ref, site.owner)
-    if (shoot && isReachable(shoot))
-      return yield* shoots.get(site.owner.id, shoot.metadata.uid, clientOf(garden, shoot))
-    yield* shoots.close(site.owner.id)
-    return yield* Effect.fail(shoot ? obstacleOf(shoot) : lost(ref))
-  }),
+  connect: (site) => Effect.map(reach(garden, shoots, site), ({ client }) => client),
+
+  awaitPools: (site, pools) =>
+    Effect.flatMap(reach(garden, shoots, site), ({ shoot, client }) => awaitMachines(shoot, client, pools)),
 
   setPools: (site, owner, pools, mode) =>
     Effect.flatMap(planOf(site, garden.namespace), (plan) => setPools(garden, plan, { owner, pools, mode })),

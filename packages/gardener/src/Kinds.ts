@@ -46,6 +46,7 @@ export const Shoot = Kind.make({
         observedGeneration: Schema.optional(Schema.Number),
         hibernated: Schema.optional(Schema.Boolean),
         conditions: Schema.optional(Schema.Array(Condition)),
+        advertisedAddresses: Schema.optional(Schema.Array(Schema.Struct({ name: Schema.String, url: Schema.String }))),
         lastErrors: Schema.optional(Schema.Array(Schema.Struct({ description: Schema.String }))),
         lastOperation: Schema.optional(
           Schema.Struct({
@@ -60,6 +61,17 @@ export const Shoot = Kind.make({
   }),
 })
 export type Shoot = Kind.Type<typeof Shoot>
+
+/** A machine of a Shoot. */
+export const Node = Kind.make({
+  apiVersion: "v1",
+  kind: "Node",
+  scope: "Cluster",
+  schema: Schema.Struct({
+    spec: Schema.optional(Schema.Struct({ unschedulable: Schema.optional(Schema.Boolean) })),
+    status: Schema.optional(Schema.Struct({ conditions: Schema.optional(Schema.Array(Condition)) })),
+  }),
+})
 
 export const CredentialsBinding = Kind.make({
   apiVersion: "security.gardener.cloud/v1alpha1",

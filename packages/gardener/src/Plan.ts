@@ -4,6 +4,7 @@ import { Effect } from "effect"
 import type { Shoot } from "./Kinds.js"
 import { providers } from "./providers/index.js"
 import type { ShootProvider } from "./providers/Provider.js"
+import { issuerAnnotation } from "./State.js"
 import { systemPoolName, systemWorker, withZones } from "./Workers.js"
 
 /** A site in Gardener's terms. The Shoot, its binding and its Secret all have the one `ref`. */
@@ -50,7 +51,10 @@ export const newShoot = (plan: Plan, networkId: string): Kind.DraftOf<typeof Sho
     metadata: {
       ...ref,
       labels: Owner.labelsOf(site.owner),
-      annotations: { "cloud.pingcap.com/network": `${site.owner.namespace}/${site.owner.name}` },
+      annotations: {
+        "cloud.pingcap.com/network": `${site.owner.namespace}/${site.owner.name}`,
+        ...(settings.managedIssuer === false ? {} : { [issuerAnnotation]: "managed" }),
+      },
     },
     spec: {
       cloudProfile: { kind: "CloudProfile", name: settings.cloudProfile },

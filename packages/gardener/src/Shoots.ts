@@ -69,9 +69,9 @@ export const setPools = (
   wanted: { readonly owner: Owner.Owner; readonly pools: ReadonlyArray<Pool>; readonly mode: "grow" | "exact" },
 ): DataPlaneCall<void> =>
   Effect.gen(function* () {
-    // That the last pool is gone is not taken from a cache, which may not have heard of it yet.
+    // That a pool is gone is not taken from a cache, which may not have heard of it yet.
     const removing = wanted.pools.length === 0
-    const shoot = yield* (removing ? confirmOwn : findOwn)(garden, Shoot, plan.ref, plan.site.owner)
+    const shoot = yield* (wanted.mode === "exact" ? confirmOwn : findOwn)(garden, Shoot, plan.ref, plan.site.owner)
     if (!shoot || shoot.metadata.deletionTimestamp) {
       return removing ? undefined : yield* Effect.fail(shoot ? obstacleOf(shoot) : lost(plan.ref))
     }

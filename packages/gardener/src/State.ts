@@ -45,6 +45,16 @@ export const isReachable = (shoot: Shoot): boolean => {
 export const isServing = (shoot: Shoot): boolean =>
   isReachable(shoot) && !hasFailed(shoot) && shoot.status?.lastOperation?.state !== "Error"
 
+export const issuerAnnotation = "authentication.gardener.cloud/issuer"
+
+/** Every Shoot advertises an issuer, but only a managed one is public. Its URL has a path; the API server's has none. */
+export const issuerOf = ({ metadata, status }: Shoot): string | undefined => {
+  const url = status?.advertisedAddresses?.find(({ name }) => name === "service-account-issuer")?.url
+  return metadata.annotations?.[issuerAnnotation] === "managed" && /^https:\/\/[^/]+\/./.test(url ?? "")
+    ? url
+    : undefined
+}
+
 const detailOf = (shoot: Shoot): string => {
   const { lastErrors = [], lastOperation } = shoot.status ?? {}
   if (lastErrors.length > 0) return lastErrors.map(({ description }) => description).join("; ")

@@ -25,10 +25,21 @@ export const withZones = (worker: Worker, zones: ReadonlyArray<string>): Worker 
   zones: [...new Set([...(worker.zones ?? []), ...zones])],
 })
 
+/** TiDB Operator adds up to this many pods in place of failed ones. */
+const spares = 3
+
+/**
+ * Gardener splits both sizes evenly over the zones, but a pod must stay in its volume's zone. So each zone's share of
+ * the maximum has room for all; the autoscaler adds a machine only for a pod that needs one.
+ */
+const sizesOf = ({ nodes }: Pool, zones: ReadonlyArray<string>) => ({
+  minimum: nodes,
+  maximum: Math.max(nodes * zones.length, nodes + spares),
+})
+
 const newWorker = (pool: Pool, owner: Owner.Owner, { zones, bootVolume }: Fleet): Worker => ({
   name: pool.name,
-  minimum: pool.minimum,
-  maximum: pool.maximum,
+  ...sizesOf(pool, zones),
   machine: { type: pool.machineType },
   volume: bootVolume,
   zones,
@@ -40,15 +51,14 @@ const newWorker = (pool: Pool, owner: Owner.Owner, { zones, bootVolume }: Fleet)
 })
 
 /**
- * Only the size and the machine are changed. An older image would replace every node, and a new zone would take its
- * share of the machines away from the zones that hold the volumes.
+ * Only the size is changed. An older image would replace every node, and a new zone would take its share of the
+ * machines away from the zones that hold the volumes.
  */
-const resized = (worker: Worker, pool: Pool, mode: "grow" | "exact"): Worker => ({
-  ...worker,
-  minimum: mode === "grow" ? Math.max(worker.minimum, pool.minimum) : pool.minimum,
-  maximum: mode === "grow" ? Math.max(worker.maximum, pool.maximum) : pool.maximum,
-  machine: { ...worker.machine, type: pool.machineType },
-})
+const resized = (worker: Worker, pool: Pool, mode: "grow" | "exact"): Worker => {
+  const { minimum, maximum } = sizesOf(pool, worker.zones ?? [])
+  if (mode === "exact") return { ...worker, minimum, maximum }
+  return { ...worker, minimum: Math.max(worker.minimum, minimum), maximum: Math.max(worker.maximum, maximum) }
+}
 
 export const isOwnedBy = (owner: Owner.Owner, worker: Worker): boolean => worker.labels?.[labels.owner] === owner.id
 
@@ -66,7 +76,9 @@ export const withPools = (
     return mode === "grow" ? [worker] : []
   })
   const added = pools.filter((pool) => !live.some(({ name }) => name === pool.name))
-  // The system pool gets a zone in the same write as its subnets, which the Network's spec may be ahead of.
-  const zones = live.find(({ name }) => name === systemPoolName)?.zones ?? fleet.zones
+  // A pool that takes over from another must be where that one's volumes are. A first one follows the system pool,
+  // which gets a zone in the same write as its subnets.
+  const model = live.find((worker) => isOwnedBy(owner, worker)) ?? live.find(({ name }) => name === systemPoolName)
+  const zones = model?.zones ?? fleet.zones
   return [...kept, ...added.map((pool) => newWorker(pool, owner, { ...fleet, zones }))]
 }

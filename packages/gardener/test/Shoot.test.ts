@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import { aws } from "../src/providers/Aws.js"
-import { isReachable, isServing, obstacleOf, stateOf } from "../src/State.js"
+import { isReachable, isServing, issuerOf, obstacleOf, stateOf } from "../src/State.js"
 import { withPools, withZones } from "../src/Workers.js"
 
 const checks = ["APIServerAvailable", "ControlPlaneHealthy", "EveryNodeReady", "SystemComponentsHealthy"]
@@ -48,9 +48,19 @@ test("a failed Shoot shows Gardener's error, and its Clusters can still be chang
   expect(isReachable(failed)).toBe(true)
 })
 
+test.each([
+  ["managed", "https://discovery.example/projects/p/shoots/1/issuer", true],
+  ["managed", "https://api.s.internal.example", false],
+  [undefined, "https://discovery.example/projects/p/shoots/1/issuer", false],
+])("an issuer that is %s at %s is public: %s", (asked, url, isPublic) => {
+  const metadata = { annotations: { "authentication.gardener.cloud/issuer": asked } }
+  const status = { advertisedAddresses: [{ name: "service-account-issuer", url }] }
+  expect(issuerOf({ metadata, status })).toBe(isPublic ? url : undefined)
+})
+
 describe("pools", () => {
   const owner = { id: "me" }
-  const pool = { name: "tikv", machineType: "m", minimum: 3, maximum: 6, labels: {}, taint: { key: "k", value: "v" } }
+  const pool = { name: "tikv", machineType: "m", nodes: 3, labels: {}, taint: { key: "k", value: "v" } }
   const other = {
     name: "other",
     minimum: 1,
@@ -77,8 +87,15 @@ describe("pools", () => {
   test("a new zone takes no machine from a pool that holds data", () =>
     expect(set([pool], "exact", ["a", "b", "c"])).toEqual([other, live]))
 
+  test("a pool that takes over from another is in that one's zones, with room for all its pods in each", () =>
+    expect(set([{ ...pool, name: "larger", nodes: 4 }], "grow", ["a", "b", "c"]).at(-1)).toMatchObject({
+      zones: ["c", "a"],
+      minimum: 4,
+      maximum: 8,
+    }))
+
   test("nothing shrinks or goes while pods may be on it", () => {
-    expect(set([{ ...pool, minimum: 1, maximum: 2 }], "grow")).toEqual([other, live])
+    expect(set([{ ...pool, nodes: 1 }], "grow")).toEqual([other, live])
     expect(set([], "grow")).toEqual([other, live])
     expect(set([], "exact")).toEqual([other])
   })

@@ -53,6 +53,32 @@ export const withDefaults = <Body extends HasStatus, Input>(
 export const refuse = (faults: ReadonlyArray<Rules.Fault>): Effect.Effect<void, Stalled> =>
   faults.length === 0 ? Effect.void : new Stalled({ reason: "InvalidSpec", message: Rules.describe(faults) })
 
+const gravity = ["Stalled", "CloudError", "DatabaseError", "Waiting"]
+
+/**
+ * Runs each part even if an earlier one waits or is stuck, and then fails with the gravest outcome. So closing an
+ * endpoint never waits for a scale-in. A Kubernetes error ends the run at once, since its view may be out of date.
+ */
+export const independently = <E extends { readonly _tag: string }, R>(
+  run: Pick<Run<HasStatus>, "recheck">,
+  parts: ReadonlyArray<Effect.Effect<void, E, R>>,
+): Effect.Effect<void, E, R> =>
+  Effect.gen(function* () {
+    const outcomes: Array<E> = []
+    for (const part of parts) {
+      const result = yield* Effect.either(part)
+      if (result._tag === "Right") continue
+      const { left: error } = result
+      if (!gravity.includes(error._tag)) return yield* Effect.fail(error)
+      // Only one outcome is reported, and the others must be looked at again all the same.
+      const recheck = error instanceof Waiting || error instanceof Stalled ? error.recheck : "1 minute"
+      if (recheck !== undefined) yield* run.recheck(recheck)
+      outcomes.push(error)
+    }
+    const [gravest] = outcomes.sort((a, b) => gravity.indexOf(a._tag) - gravity.indexOf(b._tag))
+    if (gravest) return yield* Effect.fail(gravest)
+  })
+
 /** Whether a step that fails this way is still getting somewhere. */
 const isUnderWay = (error: Error): boolean =>
   (error instanceof Waiting && error.reason === "Removing") || isConflict(error) || error instanceof NotLeader

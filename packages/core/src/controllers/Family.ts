@@ -65,3 +65,9 @@ export const notReady = (kind: Resource, parent: HasMetadata & { readonly status
     message: `Waiting for ${kind.kind} ${parent.metadata.name}${why}`,
   })
 }
+
+/** The same, but stalled if the parent is: time will not help the child either. */
+export const unusable = (kind: Resource, parent: HasMetadata & { readonly status: Status }): Waiting | Stalled => {
+  const { reason, message } = notReady(kind, parent)
+  return conditionOf(parent.status, "Stalled") ? new Stalled({ reason, message }) : new Waiting({ reason, message })
+}

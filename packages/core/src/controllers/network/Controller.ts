@@ -17,9 +17,9 @@ import { openAccount } from "../account/Credentials.js"
 import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
 import { awaitUnused, existingParent, heldParent } from "../Family.js"
 import { ensureMonitoring, removeMonitoring, targetOf } from "../Monitoring.js"
-import { isServed, siteOf } from "./Site.js"
+import { domainOf, isServed, siteOf } from "./Site.js"
 
-/** A Network gets its VPC, its backup store and its Kubernetes cluster. */
+/** A Network gets its VPC, its backup store, its DNS zone and its Kubernetes cluster. */
 export const controller: Controller.Controller<Kube | Installation | Cloud | DataPlane> = Controller.make(Network, {
   ...conventions<Network>({ served: isServed, phase: ({ status }) => (status.dataPlane ? "Normal" : "Creating") }),
   permissions: [Account, ProviderType, Provider, Cluster, Namespace, Secret].map(Rbac.read),
@@ -47,9 +47,17 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
 
     const cloud = yield* Cloud
     const blueprints = yield* openAccount(yield* existingParent(site.provider, Account, site.provider.spec.account))
+    const { trustedIssuer: issuer, networkId = "" } = network.status
+    if (issuer) yield* cloud.remove(site.owner, blueprints.identityProvider({ issuer }), run)
+    yield* cloud.remove(
+      site.owner,
+      blueprints.privateZone({ ...network.spec, networkId, name: domainOf(site.owner) }),
+      run,
+    )
     yield* cloud.remove(site.owner, blueprints.backupStore(network.spec), run)
     yield* cloud.remove(site.owner, blueprints.network(network.spec), run)
     yield* removeMonitoring(network, site.owner, run)
+    yield* cloud.forget(site.owner)
   }),
 })
 
@@ -65,7 +73,18 @@ const build = (site: Site, account: Account, run: Run) =>
     const vpc = yield* cloud.ensure(owner, blueprints.network(network.spec), run)
     yield* run.report({ networkId: vpc.id })
     yield* run.save({ backupStore: yield* cloud.ensure(owner, blueprints.backupStore(network.spec), run) })
-    yield* run.report({ dataPlane: yield* dataPlane.ensure(site, vpc.id) })
+    const zone = { ...network.spec, networkId: vpc.id, name: domainOf(owner) }
+    yield* run.report({
+      privateZone: { ...(yield* cloud.ensure(owner, blueprints.privateZone(zone), run)), name: zone.name },
+    })
+    const plane = yield* dataPlane.ensure(site, vpc.id)
+    // Clusters start when the data plane shows in the status, so its issuer must be trusted by then. It is on record
+    // first, since the trust is found by it after the data plane has gone.
+    if (plane.issuer) {
+      yield* run.save({ trustedIssuer: plane.issuer })
+      yield* cloud.ensure(owner, blueprints.identityProvider({ issuer: plane.issuer }), run)
+    }
+    yield* run.report({ dataPlane: plane })
     yield* ensureMonitoring({ ...targetOf("Network", owner, site), dataPlane: run.status().dataPlane?.name }, run)
   })
 

@@ -29,3 +29,6 @@ export const isServed = (
     Effect.flatMap(Kube, (kube) => kube.get(Provider, { name: network.spec.provider })),
     (provider) => provider === undefined || providerTypes.includes(provider.spec.type),
   )
+
+/** The domain of a Network's private zone. Clients keep names under it, so it never changes. */
+export const domainOf = ({ name, namespace }: Owner.Owner): string => `${name}.${namespace}.tidb.internal`

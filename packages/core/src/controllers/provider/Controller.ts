@@ -6,16 +6,18 @@ import { ProviderType } from "../../api/ProviderType.js"
 import * as Rules from "../../api/rules/index.js"
 import { Secret } from "../../kube/Builtin.js"
 import type { Kube } from "../../kube/Kube.js"
+import { Cloud } from "../../ports/Cloud.js"
 import { DataPlane } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Controller from "../../runtime/Controller.js"
 import * as Rbac from "../../runtime/Rbac.js"
 import { isReady } from "../../runtime/Status.js"
 import { conventions, refuse, withDefaults } from "../Conventions.js"
-import { awaitUnused, heldParent, notReady } from "../Family.js"
+import { awaitUnused, heldParent, unusable } from "../Family.js"
+import { volumeDriverOf } from "./VolumeDriver.js"
 
 /** A Provider is Ready when its type and its Account fit together and can be used. */
-export const controller: Controller.Controller<Kube | Installation | DataPlane> = Controller.make(Provider, {
+export const controller: Controller.Controller<Kube | Installation | Cloud | DataPlane> = Controller.make(Provider, {
   ...conventions<Provider>({ served: (provider, names) => Effect.succeed(names.includes(provider.spec.type)) }),
   permissions: [Rbac.read(Account), Rbac.read(ProviderType), Rbac.read(Network), Rbac.read(Secret)],
 
@@ -29,7 +31,9 @@ export const controller: Controller.Controller<Kube | Installation | DataPlane> 
       ...Rules.provider.checkAccount(type, account),
     ])
     yield* (yield* (yield* DataPlane).of(type)).verify(provider, type)
-    if (!isReady(account)) yield* notReady(Account, account)
+    if (!isReady(account)) yield* Effect.fail(unusable(Account, account))
+    yield* volumeDriverOf({ provider, type }, account)
+    yield* run.recheck((yield* Cloud).driftInterval)
   }),
 
   cleanup: (provider) => awaitUnused(Network, { where: { "spec.provider": provider.metadata.name } }),
