@@ -337,6 +337,46 @@ spec:
                   maxItems: 256
                   x-kubernetes-list-type: set
                   description: The TiDB versions on offer. Withdrawing one leaves the Clusters that run it alone.
+                allowedSettings:
+                  type: object
+                  properties:
+                    pd:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_]+(\.[-A-Za-z0-9_]+)*(\.\*)?$
+                      minItems: 1
+                      maxItems: 256
+                      description: PD's, as paths such as log.format. A final .* allows all that is below.
+                    tikv:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_]+(\.[-A-Za-z0-9_]+)*(\.\*)?$
+                      minItems: 1
+                      maxItems: 256
+                      description: TiKV's, as paths such as log.format. A final .* allows all that is below.
+                    tidb:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_]+(\.[-A-Za-z0-9_]+)*(\.\*)?$
+                      minItems: 1
+                      maxItems: 256
+                      description: TiDB's, as paths such as log.format. A final .* allows all that is below.
+                    tiflash:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_]+(\.[-A-Za-z0-9_]+)*(\.\*)?$
+                      minItems: 1
+                      maxItems: 256
+                      description: TiFlash's, as paths such as log.format. A final .* allows all that is below.
+                  description: Settings that Clusters may change, beyond the built-in list.
               description: What is wanted.
             status:
               type: object
@@ -546,6 +586,14 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       description: A CredentialsBinding that is in the garden already.
+                    principal:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: Who the CredentialsBinding acts as; on AWS, an ARN. Encrypted Clusters need it, unless secretRef is given.
+                    managedIssuer:
+                      type: boolean
+                      description: "Whether new Shoots get a public token issuer. Set it to false for a garden without a discovery server. Default: true."
                   x-kubernetes-validations:
                     - rule: has(self.secretRef) != has(self.credentialsBindingName)
                       message: give either secretRef or credentialsBindingName
@@ -661,7 +709,7 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: A project's VPC in one region, with its Kubernetes cluster and its backup bucket.
+          description: A project's VPC in one region, with its Kubernetes cluster, its backup bucket and its DNS zone.
           type: object
           required:
             - spec
@@ -814,6 +862,19 @@ spec:
                       type: string
                       description: The cloud identity that may use it; on AWS, a role's ARN.
                   description: Where backups go.
+                privateZone:
+                  type: object
+                  required:
+                    - id
+                    - name
+                  properties:
+                    id:
+                      type: string
+                      description: The cloud's id for it.
+                    name:
+                      type: string
+                      description: Its domain.
+                  description: The DNS zone that resolves within the VPC.
                 dataPlane:
                   type: object
                   required:
@@ -826,7 +887,13 @@ spec:
                     kubernetesVersion:
                       type: string
                       description: Its Kubernetes version.
+                    issuer:
+                      type: string
+                      description: The public issuer of its service-account tokens, if it has one.
                   description: The Kubernetes cluster, from when it first became ready.
+                trustedIssuer:
+                  type: string
+                  description: The token issuer that the cloud was last told to believe.
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
@@ -1073,6 +1140,10 @@ spec:
           jsonPath: .status.endpoints.private.host
           priority: 1
         - type: string
+          name: Step
+          jsonPath: .status.step
+          priority: 1
+        - type: string
           name: Phase
           jsonPath: .status.phase
         - type: string
@@ -1175,7 +1246,7 @@ spec:
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Settings, nested as in the component's own TOML file.
+                      description: Settings, nested as in the component's own TOML file. Only listed keys are allowed.
                   description: The placement driver, which holds the cluster's metadata.
                   default:
                     replicas: 3
@@ -1220,7 +1291,7 @@ spec:
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Settings, nested as in the component's own TOML file.
+                      description: Settings, nested as in the component's own TOML file. Only listed keys are allowed.
                     storage:
                       minimum: 0
                       maxLength: 32
@@ -1273,7 +1344,7 @@ spec:
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Settings, nested as in the component's own TOML file.
+                      description: Settings, nested as in the component's own TOML file. Only listed keys are allowed.
                   description: The SQL nodes.
                 tiflash:
                   type: object
@@ -1313,7 +1384,7 @@ spec:
                     config:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Settings, nested as in the component's own TOML file.
+                      description: Settings, nested as in the component's own TOML file. Only listed keys are allowed.
                     storage:
                       minimum: 0
                       maxLength: 32
@@ -1334,7 +1405,11 @@ spec:
                   description: The columnar nodes, for analytics.
                 paused:
                   type: boolean
-                  description: Stops every node while it is true, and keeps the data.
+                  description: Stops every node and frees its machine while it is true, and keeps the data.
+                passwordRevision:
+                  type: integer
+                  minimum: 0
+                  description: "Change it to give root a new password, which then shows in the connection Secret. Default: 0."
                 encryption:
                   type: object
                   required:
@@ -1413,13 +1488,13 @@ spec:
                       items:
                         type: string
                         enum:
+                          - Sunday
                           - Monday
                           - Tuesday
                           - Wednesday
                           - Thursday
                           - Friday
                           - Saturday
-                          - Sunday
                       minItems: 1
                       maxItems: 60
                       x-kubernetes-list-type: set
@@ -1433,7 +1508,7 @@ spec:
                       maxLength: 32
                       pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
                       description: How long it stays open, from 30m to 24h.
-                  description: "When upgrades and restarts may start. Default: at any time."
+                  description: "When upgrades, and restarts that the spec did not ask for, may start. Default: at any time."
               x-kubernetes-validations:
                 - rule: "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled"
                   message: spec.encryption cannot be changed
@@ -1492,15 +1567,42 @@ spec:
                 version:
                   type: string
                   description: The TiDB version that all nodes last ran.
-                dataPlaneNamespace:
+                step:
                   type: string
-                  description: The namespace of the TidbCluster, in the Network's data plane.
+                  enum:
+                    - Create
+                    - Resume
+                    - GrowVolumes
+                    - ScaleOut
+                    - Reconfigure
+                    - Upgrade
+                    - ScaleIn
+                    - RemoveTiFlash
+                    - Refresh
+                    - Pause
+                  description: The change that is being made.
+                pendingSteps:
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - Create
+                      - Resume
+                      - GrowVolumes
+                      - ScaleOut
+                      - Reconfigure
+                      - Upgrade
+                      - ScaleIn
+                      - RemoveTiFlash
+                      - Refresh
+                      - Pause
+                  description: The changes that have yet to start, in order.
+                nextWindow:
+                  type: string
+                  format: date-time
+                  description: When the maintenance window opens, while a change waits for it.
                 components:
                   type: object
-                  required:
-                    - pd
-                    - tikv
-                    - tidb
                   properties:
                     pd:
                       type: object
@@ -1513,7 +1615,12 @@ spec:
                           description: How many nodes are ready.
                         wanted:
                           type: integer
-                          description: How many there should be, counting replacements for failed ones.
+                          description: How many the current step should leave, counting replacements for failed ones.
+                        failed:
+                          type: array
+                          items:
+                            type: string
+                          description: The nodes that failed. Each has an extra one in its place.
                       description: PD's nodes.
                     tikv:
                       type: object
@@ -1526,7 +1633,12 @@ spec:
                           description: How many nodes are ready.
                         wanted:
                           type: integer
-                          description: How many there should be, counting replacements for failed ones.
+                          description: How many the current step should leave, counting replacements for failed ones.
+                        failed:
+                          type: array
+                          items:
+                            type: string
+                          description: The nodes that failed. Each has an extra one in its place.
                       description: TiKV's nodes.
                     tidb:
                       type: object
@@ -1539,40 +1651,144 @@ spec:
                           description: How many nodes are ready.
                         wanted:
                           type: integer
-                          description: How many there should be, counting replacements for failed ones.
+                          description: How many the current step should leave, counting replacements for failed ones.
+                        failed:
+                          type: array
+                          items:
+                            type: string
+                          description: The nodes that failed. Each has an extra one in its place.
                       description: TiDB's nodes.
+                    tiflash:
+                      type: object
+                      required:
+                        - ready
+                        - wanted
+                      properties:
+                        ready:
+                          type: integer
+                          description: How many nodes are ready.
+                        wanted:
+                          type: integer
+                          description: How many the current step should leave, counting replacements for failed ones.
+                        failed:
+                          type: array
+                          items:
+                            type: string
+                          description: The nodes that failed. Each has an extra one in its place.
+                      description: TiFlash's nodes.
                   description: Ready and wanted nodes.
-                machines:
+                endpoints:
                   type: object
-                  additionalProperties:
-                    type: object
-                    required:
-                      - type
-                      - cpu
-                      - memory
-                    properties:
-                      type:
-                        type: string
-                        description: The machine type.
-                      cpu:
-                        minimum: 0
-                        maxLength: 32
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        anyOf:
-                          - type: integer
-                          - type: string
-                        x-kubernetes-int-or-string: true
-                        description: The cores that it was chosen for.
-                      memory:
-                        minimum: 0
-                        maxLength: 32
-                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                        anyOf:
-                          - type: integer
-                          - type: string
-                        x-kubernetes-int-or-string: true
-                        description: The memory that it was chosen for.
-                  description: Each component's machine. It is chosen again only when the component's cpu or memory changes.
+                  properties:
+                    private:
+                      type: object
+                      required:
+                        - host
+                        - port
+                      properties:
+                        host:
+                          type: string
+                          description: The load balancer's host name or address.
+                        port:
+                          type: integer
+                          description: The port.
+                        loadBalancer:
+                          type: string
+                          description: The cloud's id for the load balancer.
+                        dnsName:
+                          type: string
+                          description: A name within the Network, which lasts if the load balancer is replaced.
+                      description: Reachable from within the Network.
+                    public:
+                      type: object
+                      required:
+                        - host
+                        - port
+                      properties:
+                        host:
+                          type: string
+                          description: The load balancer's host name or address.
+                        port:
+                          type: integer
+                          description: The port.
+                        loadBalancer:
+                          type: string
+                          description: The cloud's id for the load balancer.
+                      description: Reachable from the allowed ranges of the internet.
+                    privateLink:
+                      type: object
+                      required:
+                        - serviceName
+                        - zones
+                        - connections
+                      properties:
+                        serviceName:
+                          type: string
+                          description: What a consumer creates an endpoint for.
+                        zones:
+                          type: array
+                          items:
+                            type: string
+                          description: The ids of the zones in which it is offered.
+                        connections:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - id
+                              - account
+                              - state
+                            properties:
+                              id:
+                                type: string
+                                description: The consumer's endpoint.
+                              account:
+                                type: string
+                                description: The account that it belongs to.
+                              state:
+                                type: string
+                                enum:
+                                  - Pending
+                                  - Accepted
+                                  - Rejected
+                                description: Whether it is let in.
+                          description: The consumers' endpoints; at most 200 are listed.
+                      description: Reachable from the allowed accounts' own networks.
+                  description: Where MySQL clients connect.
+                binding:
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      type: string
+                      description: The Secret's name, in this namespace.
+                  description: The connection Secret, with the keys type, host, port, username, password and ca.crt.
+                passwordRevision:
+                  type: integer
+                  description: The spec.passwordRevision that root's password was made for.
+                encryptionKey:
+                  type: string
+                  description: The key that the volumes are encrypted with.
+                storageAccess:
+                  type: object
+                  required:
+                    - identity
+                    - prefix
+                  properties:
+                    identity:
+                      type: string
+                      description: The cloud identity of the Cluster's pods; on AWS, an ARN.
+                    prefix:
+                      type: string
+                      description: The part of the Network's bucket that it can reach.
+                    secretName:
+                      type: string
+                      description: Its key's Secret in the data plane, if that has no token issuer.
+                  description: How the Cluster reaches object storage.
+                dataPlaneNamespace:
+                  type: string
+                  description: The namespace of the TidbCluster, in the Network's data plane.
                 instanceId:
                   type: string
                   description: The instance id that things were built under. Once it is here, editing the annotation cannot orphan them.
@@ -1596,34 +1812,27 @@ spec:
                       type: string
                       description: What is wrong.
                   description: The infrastructure that monitors this object. It has no bearing on Ready.
-                endpoints:
-                  type: object
-                  required:
-                    - private
-                  properties:
-                    private:
-                      type: object
-                      required:
-                        - host
-                        - port
-                      properties:
-                        host:
-                          type: string
-                          description: A host name or address.
-                        port:
-                          type: integer
-                          description: The port.
-                      description: Reachable from within the Network.
-                  description: Where MySQL clients connect.
-                binding:
-                  type: object
-                  required:
-                    - name
-                  properties:
-                    name:
-                      type: string
-                      description: The Secret's name, in this namespace.
-                  description: The connection Secret, with the keys type, host, port, username, password and ca.crt.
+                cloudResources:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - purpose
+                    properties:
+                      purpose:
+                        type: string
+                        description: What the resource is for.
+                      id:
+                        type: string
+                        description: The cloud's id for it, once that is known.
+                      attemptedAt:
+                        type: string
+                        format: date-time
+                        description: When its creation was last attempted. Soon after, the cloud may not show it yet.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - purpose
+                  description: The cloud resources that belong to this object.
               description: What was last observed.
               default:
                 observedGeneration: -1

@@ -1,4 +1,5 @@
 import { Effect } from "effect"
+import { Account } from "../../api/Account.js"
 import { Cluster } from "../../api/Cluster.js"
 import { Network } from "../../api/Network.js"
 import { Provider } from "../../api/Provider.js"
@@ -6,115 +7,69 @@ import { ProviderType } from "../../api/ProviderType.js"
 import * as Rules from "../../api/rules/index.js"
 import { normalize } from "../../api/Version.js"
 import { Namespace, Secret } from "../../kube/Builtin.js"
-import * as Intent from "../../kube/Intent.js"
 import { Kube } from "../../kube/Kube.js"
-import { Cloud } from "../../ports/Cloud.js"
+import type { Cloud } from "../../ports/Cloud.js"
 import { ClusterConfig } from "../../ports/ClusterConfig.js"
-import { DataPlane, type Site } from "../../ports/DataPlane.js"
+import type { DataPlane } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Owner from "../../ports/Owner.js"
 import * as Controller from "../../runtime/Controller.js"
-import { type Outcome, Stalled, Waiting } from "../../runtime/Outcome.js"
+import { Stalled, type Waiting } from "../../runtime/Outcome.js"
 import * as Rbac from "../../runtime/Rbac.js"
-import { conventions, refuse, unlessAbandoned, withDefaults } from "../Conventions.js"
+import { conventions, independently, refuse, withDefaults } from "../Conventions.js"
 import { existingParent, heldParent, notReady } from "../Family.js"
 import { ensureMonitoring, removeMonitoring, targetOf } from "../Monitoring.js"
 import { isServed, siteOf } from "../network/Site.js"
-import { TidbCluster } from "./Kinds.js"
-import { metadataOf, namespaceOf, tidbName } from "./Layout.js"
-import { nodesOf, pending } from "./Progress.js"
-import { existingOf, machinesOf, poolsOf } from "./Render.js"
-import { ensureCredentials, publishConnection, withdrawConnection } from "./Secrets.js"
-import { ensureNamespace, ensurePrivateEndpoint, ensureTidb, removeWorkload } from "./Workload.js"
+import { ensureEncryption } from "./cloud/Encryption.js"
+import { ensureIdentity } from "./cloud/Identity.js"
+import { ensureEndpoints } from "./Endpoints.js"
+import { namespaceOf } from "./Layout.js"
+import { ensureNamespace } from "./Namespace.js"
+import { copiesOf, design } from "./nodes/Design.js"
+import { type Absent, observe } from "./nodes/Observe.js"
+import type { Observed } from "./nodes/Progress.js"
+import { rollOut } from "./nodes/Rollout.js"
+import type { Shape } from "./nodes/Shape.js"
+import { phaseOf } from "./Phase.js"
+import { type Scene, sceneOf } from "./Scene.js"
+import { withdrawConnection } from "./secrets/Connection.js"
+import { ensureRootSecret, rotatePassword } from "./secrets/Password.js"
+import { ensureTls, type Tls } from "./secrets/Tls.js"
+import { tearDown } from "./Teardown.js"
 
 const networkOf = ({ metadata, spec }: Cluster) =>
   Effect.flatMap(Kube, (kube) => kube.get(Network, { namespace: metadata.namespace, name: spec.network }))
 
-const refuseUnsupported = (cluster: Cluster) => {
-  const fields = Rules.features.unsupported(cluster)
-  const message = `This release does not support ${fields.join(", ")}, and builds no Cluster that lacks what was asked for; remove them`
-  return fields.length > 0 ? new Stalled({ reason: "NotSupported", message }) : Effect.void
-}
-
-const configOf = ({ spec }: Cluster, { namespace, name }: Owner.Owner, { type }: Site) =>
-  Effect.flatMap(ClusterConfig, (config) =>
-    config.resolve({ providerType: type.metadata.name, version: spec.version, namespace, cluster: name }),
-  )
-
-const intentOf = (tidb: TidbCluster | undefined) => tidb?.metadata.annotations?.[Intent.annotation]
-
-const unbuilt = (network: Network): Waiting | Stalled => {
-  const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
-  return network.metadata.deletionTimestamp
-    ? new Stalled({ reason: "NetworkDeleting", message })
-    : notReady(Network, network)
-}
-
-const phaseOf = ({ metadata, spec, status }: Cluster, outcome: Outcome["_tag"]): string => {
-  if (outcome === "Succeeded") return "Normal"
-  if (!status.version) return "Creating"
-  if (status.version !== normalize(spec.version)) return "Upgrading"
-  // A node that fails is no modification: Ready says so, and the phase stays.
-  return status.phase === "Normal" && status.observedGeneration === metadata.generation ? "Normal" : "Modifying"
-}
-
-/** A Cluster gets worker pools, a TidbCluster in a namespace of its own, and a connection Secret. */
+/** A Cluster gets a namespace in its Network's data plane, TiDB's nodes in it, and the ways to reach them. */
 export const controller: Controller.Controller<Kube | Installation | Cloud | DataPlane> = Controller.make(Cluster, {
   ...conventions<Cluster>({
     served: (cluster, types) =>
       Effect.flatMap(networkOf(cluster), (n) => (n ? isServed(n, types) : Effect.succeed(true))),
     phase: phaseOf,
   }),
-  permissions: [
-    Rbac.read(ProviderType),
-    Rbac.read(Provider),
-    Rbac.read(Network),
-    Rbac.read(Namespace),
-    Rbac.write(Secret),
-  ],
+  permissions: [...[Account, ProviderType, Provider, Network, Namespace].map(Rbac.read), Rbac.write(Secret)],
 
   apply: Effect.fn("Cluster.apply")(function* (given, run) {
     const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
     const cluster = yield* withDefaults(given, run, Rules.cluster.defaults(given, site))
-    yield* refuse(Rules.cluster.check(cluster))
-    yield* refuseUnsupported(cluster)
+    yield* refuse([...Rules.cluster.check(cluster), ...Rules.features.check(cluster)])
     if (!site.network.status.dataPlane) return yield* Effect.fail(unbuilt(site.network))
 
     const owner = yield* Owner.of(Cluster, cluster)
-    const dataPlane = yield* (yield* DataPlane).of(site.type)
-    const plane = yield* dataPlane.connect(site)
-    const running = yield* plane.get(TidbCluster, metadataOf(owner, tidbName))
-    const existing = running && existingOf(running)
-    yield* refuse([
-      ...Rules.cluster.check(cluster, existing),
-      ...Rules.cluster.checkOffer(cluster, site, existing),
-      ...Rules.cluster.checkFit(cluster, site.type, cluster.status.machines),
+    const scene = yield* sceneOf(cluster, owner, site, run)
+    const observed = yield* observe(scene.plane, owner)
+    yield* admit(scene, observed.shape)
+    yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner) })
+
+    yield* ensureNamespace(scene)
+    const tls = yield* ensureTls(scene)
+    const rootSecret = yield* ensureRootSecret(scene, observed.tidb)
+    yield* independently(run, [
+      rotatePassword(scene, tls.instance, rootSecret, observed.tidb),
+      ensureNodes(scene, tls, observed),
+      ensureEndpoints(scene, observed.tidb, tls.instance.tls.ca),
     ])
-
-    const config = yield* configOf(cluster, owner, site)
-    const machines = machinesOf(cluster, site.type)
-    const pools = poolsOf(cluster, owner, machines)
-    yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner), machines })
-    yield* ensureNamespace(cluster, owner, plane)
-    yield* dataPlane.setPools(site, owner, pools, "grow")
-    const credentials = yield* ensureCredentials(cluster, owner, plane, running)
-    const observed = yield* ensureTidb({ cluster, owner, config }, plane)
-    // A new config is a modification too, though the generation stays.
-    if (intentOf(running) !== intentOf(observed.tidb)) yield* run.report({ phase: "Modifying" })
-    yield* run.report({ components: nodesOf(observed) })
-    const message = pending(observed)
-
-    // Root has no password at first, so nothing leads to it from outside until it has one.
-    if (observed.tidb.status?.tidb?.passwordInitialized) {
-      const { dialect } = yield* (yield* Cloud).driver(site.type.spec.cloud)
-      const endpoint = yield* ensurePrivateEndpoint(owner, plane, dialect.loadBalancer("private"))
-      const name = yield* publishConnection(cluster, owner, { ...credentials, ...endpoint })
-      yield* run.report({ endpoints: { private: endpoint }, binding: { name } })
-    }
-    if (message) return yield* new Waiting({ reason: "Converging", message })
-    yield* dataPlane.setPools(site, owner, pools, "exact")
     yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
-    return { version: normalize(cluster.spec.version) }
   }),
 
   cleanup: Effect.fn("Cluster.cleanup")(function* (cluster, run) {
@@ -123,22 +78,56 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     // The namespace is on record before anything is made, unless the status was lost in a restore.
     const started = cluster.status.dataPlaneNamespace !== undefined || owner.instanceId !== cluster.metadata.uid
     const network = started ? yield* networkOf(cluster) : undefined
-    if (network) yield* leaveDataPlane(cluster, owner, yield* siteOf(network, existingParent), run)
+    if (network) yield* tearDown(cluster, owner, yield* siteOf(network, existingParent), run)
     yield* withdrawConnection(cluster, owner)
     yield* removeMonitoring(cluster, owner, run)
   }),
 })
 
-const leaveDataPlane = (cluster: Cluster, owner: Owner.Owner, site: Site, run: Controller.PlainRun) =>
+const unbuilt = (network: Network): Waiting | Stalled => {
+  const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
+  return network.metadata.deletionTimestamp
+    ? new Stalled({ reason: "NetworkDeleting", message })
+    : notReady(Network, network)
+}
+
+const configOf = ({ owner: { namespace, name }, site }: Scene, version: string) =>
+  Effect.flatMap(ClusterConfig, (config) =>
+    config.resolve({ providerType: site.type.metadata.name, version, namespace, cluster: name }),
+  )
+
+/** The rules that depend on what is on offer, and on what is running. */
+const admit = (scene: Scene, shape: Shape | undefined) =>
   Effect.gen(function* () {
-    const namespace = namespaceOf(owner)
-    const dataPlane = yield* (yield* DataPlane).of(site.type)
-    const workload = Effect.gen(function* () {
-      if (yield* dataPlane.mayHoldWorkloads(site)) return yield* removeWorkload(owner, yield* dataPlane.connect(site))
-      if (!cluster.status.dataPlaneNamespace) return
-      const message = `The data plane went first, so the volumes that were claimed from its namespace ${namespace} may be left in the cloud`
-      yield* run.event({ type: "Warning", reason: "VolumesRetained", message })
-    })
-    yield* unlessAbandoned(cluster, run, `the namespace ${namespace} in the data plane, with its volumes`, workload)
-    yield* unlessAbandoned(cluster, run, "its worker pools", dataPlane.setPools(site, owner, [], "exact"))
+    const { cluster, site, region, run } = scene
+    // A TiFlash that has been told to go limits the next one in nothing.
+    const before = shape && { ...shape, tiflash: shape.tiflash?.replicas ? shape.tiflash : undefined }
+    const isNewKey = cluster.spec.encryption?.keyId && !cluster.status.encryptionKey
+    const around = { cloud: site.type.spec.cloud, region, accounts: isNewKey ? yield* (yield* Kube).list(Account) : [] }
+    yield* refuse([
+      ...Rules.cluster.check(cluster, before),
+      ...Rules.cluster.checkOffer(cluster, site, before),
+      ...Rules.cluster.checkFit(cluster, site.type, shape),
+      ...Rules.cluster.checkCopies(cluster, copiesOf(yield* configOf(scene, cluster.spec.version), shape)),
+      ...Rules.settings.check(cluster, site.type, before),
+      ...Rules.features.checkOutsiders(cluster, around),
+    ])
+    if (cluster.spec.backup && cluster.status.observedGeneration !== cluster.metadata.generation) {
+      yield* run.event({ type: "Warning", reason: "NotSupported", message: Rules.features.noBackups })
+    }
+  })
+
+const ensureNodes = (scene: Scene, { instance, loadedBy }: Tls, observed: Observed | Absent) =>
+  Effect.gen(function* () {
+    const { cluster, owner, site } = scene
+    yield* ensureEncryption(scene)
+    const identity = yield* ensureIdentity(scene)
+    const running = observed.shape
+    const shapeAt = (version: string) =>
+      Effect.map(configOf(scene, version), (config) =>
+        design({ spec: cluster.spec, owner, type: site.type, version, config, identity, loadedBy, running }),
+      )
+    const wanted = yield* shapeAt(normalize(cluster.spec.version))
+    const meanwhile = running && running.version !== wanted.version ? yield* shapeAt(running.version) : wanted
+    yield* rollOut(scene, instance, observed, { wanted, meanwhile })
   })

@@ -1,8 +1,9 @@
 import { Schema } from "effect"
 import { managed } from "../../api/Names.js"
 import { Quantity } from "../../api/Quantity.js"
-import { Secret } from "../../kube/Builtin.js"
+import { ConfigMap, Secret } from "../../kube/Builtin.js"
 import * as Kind from "../../kube/Kind.js"
+import { StringMap } from "../../kube/Meta.js"
 
 // What we read from a data plane. Go writes `null` for an empty list or map, so most fields may be null.
 
@@ -11,6 +12,46 @@ const mapOf = <A, I>(value: Schema.Schema<A, I>) => maybe(Schema.Record({ key: S
 const others = { key: Schema.String, value: Schema.Unknown }
 
 export const OwnSecret = Kind.withLabels(Secret, managed)
+export type OwnSecret = Kind.Type<typeof OwnSecret>
+
+export const OwnConfigMap = Kind.withLabels(ConfigMap, managed)
+
+const own = <Body, Input>(options: Parameters<typeof Kind.make<Body, Input>>[0]) =>
+  Kind.withLabels(Kind.make(options), managed)
+
+const AnySpec = Schema.Struct({ spec: Schema.Record(others) })
+
+export const NetworkPolicy = own({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  statusSubresource: false,
+  schema: AnySpec,
+})
+
+export const DisruptionBudget = own({ apiVersion: "policy/v1", kind: "PodDisruptionBudget", schema: AnySpec })
+
+export const ServiceAccount = own({
+  apiVersion: "v1",
+  kind: "ServiceAccount",
+  statusSubresource: false,
+  schema: Kind.NoBody,
+})
+
+export const StorageClass = Kind.make({
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  scope: "Cluster",
+  statusSubresource: false,
+  schema: Schema.Struct({
+    provisioner: Schema.String,
+    parameters: Schema.optional(StringMap),
+    allowVolumeExpansion: Schema.optional(Schema.Boolean),
+    allowedTopologies: Schema.optional(Schema.Unknown),
+    mountOptions: Schema.optional(Schema.Array(Schema.String)),
+    reclaimPolicy: Schema.optional(Schema.String),
+    volumeBindingMode: Schema.optional(Schema.String),
+  }),
+})
 
 const SetStatus = Schema.Struct({
   observedGeneration: maybe(Schema.Number),
@@ -22,43 +63,51 @@ const SetStatus = Schema.Struct({
 })
 export type SetStatus = typeof SetStatus.Type
 
+const Failure = Schema.Struct({ podName: maybe(Schema.String) })
+
 const ComponentStatus = Schema.Struct({
   phase: maybe(Schema.String),
   synced: maybe(Schema.Boolean),
   image: maybe(Schema.String),
   statefulSet: maybe(SetStatus),
-  stores: mapOf(Schema.Struct({ state: Schema.String })),
-  failureMembers: mapOf(Schema.Unknown),
-  failureStores: mapOf(Schema.Unknown),
+  members: mapOf(Schema.Unknown),
+  stores: mapOf(Schema.Struct({ state: Schema.String, podName: maybe(Schema.String) })),
+  failureMembers: mapOf(Failure),
+  failureStores: mapOf(Failure),
   passwordInitialized: maybe(Schema.Boolean),
 })
 
-const VolumeSpec = Schema.Struct(
-  { storageClassName: Schema.optional(Schema.String), requests: Schema.Struct({ storage: Quantity }, others) },
-  others,
-)
+const ComponentSpec = Schema.optional(Schema.Struct({ replicas: Schema.Number }, others))
 
-export const TidbCluster = Kind.withLabels(
-  Kind.make({
-    apiVersion: "pingcap.com/v1alpha1",
-    kind: "TidbCluster",
-    statusSubresource: false,
-    schema: Schema.Struct({
-      spec: Schema.Struct({ version: Schema.String, pd: VolumeSpec, tikv: VolumeSpec }, others),
-      status: maybe(
-        Schema.Struct({
-          conditions: maybe(
-            Schema.Array(Schema.Struct({ type: Schema.String, status: Schema.String, message: maybe(Schema.String) })),
-          ),
-          pd: maybe(ComponentStatus),
-          tikv: maybe(ComponentStatus),
-          tidb: maybe(ComponentStatus),
-        }),
-      ),
-    }),
+export const TidbCluster = own({
+  apiVersion: "pingcap.com/v1alpha1",
+  kind: "TidbCluster",
+  statusSubresource: false,
+  schema: Schema.Struct({
+    spec: Schema.Struct(
+      {
+        version: Schema.String,
+        suspendAction: maybe(Schema.Struct({ suspendStatefulSet: maybe(Schema.Boolean) })),
+        pd: ComponentSpec,
+        tiflash: ComponentSpec,
+        tikv: ComponentSpec,
+        tidb: ComponentSpec,
+      },
+      others,
+    ),
+    status: maybe(
+      Schema.Struct({
+        conditions: maybe(
+          Schema.Array(Schema.Struct({ type: Schema.String, status: Schema.String, message: maybe(Schema.String) })),
+        ),
+        pd: maybe(ComponentStatus),
+        tiflash: maybe(ComponentStatus),
+        tikv: maybe(ComponentStatus),
+        tidb: maybe(ComponentStatus),
+      }),
+    ),
   }),
-  managed,
-)
+})
 export type TidbCluster = Kind.Type<typeof TidbCluster>
 
 const byOperator = { "app.kubernetes.io/managed-by": "tidb-operator" }
@@ -73,6 +122,7 @@ export const StatefulSet = Kind.withLabels(
     kind: "StatefulSet",
     schema: Schema.Struct({
       spec: Schema.Struct({
+        replicas: Schema.Number,
         template: Schema.Struct({ spec: Schema.Struct({ containers: Schema.Array(Container) }) }),
       }),
       status: maybe(SetStatus),
@@ -100,21 +150,23 @@ export const Volume = Kind.make({
   schema: Schema.Struct({
     spec: Schema.Struct({
       persistentVolumeReclaimPolicy: Schema.String,
-      claimRef: Schema.optional(Schema.Struct({ namespace: Schema.String })),
+      claimRef: Schema.optional(Schema.Struct({ namespace: Schema.String, name: Schema.String })),
+      csi: Schema.optional(Schema.Struct({ volumeHandle: Schema.String })),
     }),
+    status: maybe(Schema.Struct({ phase: maybe(Schema.String) })),
   }),
 })
 
 const Ingress = Schema.Struct({ hostname: maybe(Schema.String), ip: maybe(Schema.String) })
 
-export const Service = Kind.withLabels(
-  Kind.make({
-    apiVersion: "v1",
-    kind: "Service",
-    schema: Schema.Struct({
-      spec: Schema.Record(others),
-      status: maybe(Schema.Struct({ loadBalancer: maybe(Schema.Struct({ ingress: maybe(Schema.Array(Ingress)) })) })),
-    }),
+export const Service = own({
+  apiVersion: "v1",
+  kind: "Service",
+  schema: Schema.Struct({
+    ...AnySpec.fields,
+    status: maybe(Schema.Struct({ loadBalancer: maybe(Schema.Struct({ ingress: maybe(Schema.Array(Ingress)) })) })),
   }),
-  managed,
-)
+})
+export type Service = Kind.Type<typeof Service>
+
+export const OperatorService = Kind.withLabels(Service, byOperator)

@@ -1,0 +1,71 @@
+import { Effect } from "effect"
+import { components } from "../../api/Cluster.js"
+import { labels } from "../../api/Names.js"
+import { Namespace } from "../../kube/Builtin.js"
+import { labelsOf, owns } from "../../ports/Owner.js"
+import { Stalled } from "../../runtime/Outcome.js"
+import { DisruptionBudget, NetworkPolicy, ServiceAccount } from "./Kinds.js"
+import { metadataOf, namespaceOf, podLabelsOf, serviceAccounts, setNameOf, sqlPort } from "./Layout.js"
+import type { Scene, Task } from "./Scene.js"
+
+const claim = ({ cluster, owner, plane }: Scene) =>
+  Effect.gen(function* () {
+    const name = namespaceOf(owner)
+    const namespace = yield* plane.get(Namespace, { name })
+    if (namespace && !owns(owner, namespace)) {
+      const message = `The data plane's namespace ${name} does not carry this Cluster's owner label, so it is left alone`
+      return yield* new Stalled({ reason: "ForeignResource", message })
+    }
+    if (namespace && !namespace.metadata.deletionTimestamp) return
+    if (namespace || cluster.status.binding) {
+      const message = `The data plane's namespace ${name} was deleted, and an empty database will not be put in its place. Its volumes are retained; recover them, or delete this Cluster`
+      return yield* new Stalled({ reason: "DataLost", message })
+    }
+    yield* plane.create(Namespace, { metadata: { name, labels: labelsOf(owner) } })
+  })
+
+/** Only the Cluster's own pods, TiDB Operator and monitoring get in. Other Clusters' pods are none of those. */
+const isolation = {
+  podSelector: {},
+  policyTypes: ["Ingress"],
+  ingress: [
+    {
+      from: [
+        { podSelector: {} },
+        { namespaceSelector: {}, podSelector: { matchLabels: { "app.kubernetes.io/name": "tidb-operator" } } },
+        { namespaceSelector: { matchLabels: { [labels.monitoring]: "true" } } },
+      ],
+    },
+  ],
+}
+
+/** A Cluster's namespace, with the rules that must be in force before its first pod starts. */
+export const ensureNamespace = (scene: Scene): Task =>
+  Effect.gen(function* () {
+    const { owner, plane } = scene
+    yield* claim(scene)
+    yield* plane.apply(NetworkPolicy, { metadata: metadataOf(owner, "isolation"), spec: isolation })
+    for (const name of Object.values(serviceAccounts)) {
+      yield* plane.apply(ServiceAccount, { metadata: metadataOf(owner, name) })
+    }
+    // Gardener drains nodes by eviction, and the operator makes no budget of its own.
+    for (const component of components) {
+      const spec = { maxUnavailable: 1, selector: { matchLabels: podLabelsOf(component) } }
+      yield* plane.apply(DisruptionBudget, { metadata: metadataOf(owner, setNameOf(component)), spec })
+    }
+  })
+
+/** Lets MySQL clients in. What a load balancer forwards comes from a node's address, and no pod's is in that range. */
+export const admitClients = ({ owner, plane, site }: Scene): Task =>
+  Effect.asVoid(
+    plane.apply(NetworkPolicy, {
+      metadata: metadataOf(owner, "clients"),
+      spec: {
+        podSelector: { matchLabels: podLabelsOf("tidb") },
+        policyTypes: ["Ingress"],
+        ingress: [
+          { from: [{ ipBlock: { cidr: site.network.spec.cidr } }], ports: [{ protocol: "TCP", port: sqlPort }] },
+        ],
+      },
+    }),
+  )

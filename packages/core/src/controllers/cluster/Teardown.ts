@@ -1,0 +1,97 @@
+import { Effect } from "effect"
+import type { Cluster } from "../../api/Cluster.js"
+import { Namespace } from "../../kube/Builtin.js"
+import type { Kind } from "../../kube/Kind.js"
+import type { KubeClient } from "../../kube/Kube.js"
+import type { Query } from "../../kube/Query.js"
+import { Cloud } from "../../ports/Cloud.js"
+import { DataPlane, type Site } from "../../ports/DataPlane.js"
+import { labelsOf, type Owner, owns } from "../../ports/Owner.js"
+import { Waiting } from "../../runtime/Outcome.js"
+import { openAccount } from "../account/Credentials.js"
+import { unlessAbandoned } from "../Conventions.js"
+import { folderOf } from "./cloud/Identity.js"
+import { Service, StatefulSet, StorageClass, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
+import { dnsNameOf, namespaceOf } from "./Layout.js"
+import { accountOf, type Run, type Task } from "./Scene.js"
+
+/** Succeeds once the data plane's own server shows none left. */
+const awaitNone = <Body, Input>(plane: KubeClient, kind: Kind<Body, Input>, query: Query<never>, what: string) =>
+  Effect.gen(function* () {
+    const cached = yield* plane.listMetadata(kind, query)
+    if ((yield* plane.live.listMetadata(kind, query)).length === 0) return
+    // What the cache has not seen may come and go without waking us.
+    const recheck = cached.length > 0 ? undefined : "2 seconds"
+    return yield* new Waiting({ reason: "Removing", message: `Waiting for ${what} to go`, recheck })
+  })
+
+const removeAll = <Body, Input>(plane: KubeClient, kind: Kind<Body, Input>, query: Query<never>, what: string) =>
+  Effect.gen(function* () {
+    for (const metadata of yield* plane.live.listMetadata(kind, query)) yield* plane.delete(kind, { metadata })
+    yield* awaitNone(plane, kind, query, what)
+  })
+
+const removeData = (plane: KubeClient, namespace: string) =>
+  Effect.gen(function* () {
+    // While the TidbCluster exists, the operator sets its volumes back to Retain; and its StatefulSets make new claims.
+    yield* removeAll(plane, TidbCluster, { namespace }, "the TidbCluster")
+    yield* awaitNone(plane, StatefulSet, { namespace }, "the nodes")
+    const ofNamespace = { where: { "spec.claimRef.namespace": namespace } }
+    for (const volume of yield* plane.live.list(Volume, ofNamespace)) {
+      if (volume.spec.persistentVolumeReclaimPolicy === "Delete") continue
+      yield* plane.patch(Volume, volume, { spec: { persistentVolumeReclaimPolicy: "Delete" } })
+    }
+    yield* removeAll(plane, VolumeClaim, { namespace }, "the volume claims")
+    yield* awaitNone(plane, Volume, ofNamespace, "the volumes")
+  })
+
+const removeNamespace = (plane: KubeClient, owner: Owner) =>
+  Effect.gen(function* () {
+    const labels = labelsOf(owner)
+    yield* removeAll(plane, Service, { namespace: namespaceOf(owner) }, "the load balancers")
+    yield* removeAll(plane, StorageClass, { labels }, "the storage classes")
+    yield* removeAll(plane, Namespace, { labels }, "the namespace")
+  })
+
+/** Removes all that a Cluster has in its data plane and its cloud, each thing before what it depends on. */
+export const tearDown = (cluster: Cluster, owner: Owner, site: Site, run: Run): Task =>
+  Effect.gen(function* () {
+    const namespace = namespaceOf(owner)
+    const dataPlane = yield* (yield* DataPlane).of(site.type)
+    const inDataPlane = (left: string, step: (plane: KubeClient) => Task, whenGone: Task = Effect.void) =>
+      Effect.gen(function* () {
+        if (!(yield* dataPlane.mayHoldWorkloads(site))) return yield* whenGone
+        const plane = yield* dataPlane.connect(site)
+        const found = yield* plane.live.get(Namespace, { name: namespace })
+        if (!found || owns(owner, found)) yield* step(plane)
+      }).pipe((attempt) => unlessAbandoned(cluster, run, left, attempt))
+    const message = `The data plane went first, so the volumes that were claimed from its namespace ${namespace} may be left in the cloud`
+    const warn = cluster.status.dataPlaneNamespace
+      ? run.event({ type: "Warning", reason: "VolumesRetained", message })
+      : undefined
+
+    const cloud = yield* Cloud
+    const account = yield* Effect.flatMap(accountOf(site), openAccount)
+    const { region } = site.network.spec
+    const { encryption } = cluster.spec
+    const zone = site.network.status.privateZone?.id
+    const folder = folderOf(owner, site)
+
+    yield* inDataPlane(
+      `the volumes of the data plane's namespace ${namespace}`,
+      (plane) => removeData(plane, namespace),
+      warn,
+    )
+    if (zone)
+      yield* cloud.remove(owner, account.dnsRecord({ zone, name: dnsNameOf(owner, site.owner), target: "" }), run)
+    yield* cloud.remove(owner, account.privateLink({ region, loadBalancer: "", allowedAccounts: [] }), run)
+    yield* inDataPlane(`the data plane's namespace ${namespace}, with its load balancers`, (plane) =>
+      removeNamespace(plane, owner),
+    )
+    if (encryption?.enabled)
+      yield* cloud.remove(owner, account.volumeKey({ region, user: "", key: encryption.keyId }), run)
+    yield* cloud.remove(owner, account.federatedIdentity({ ...folder, issuer: "", subjects: [] }), run)
+    yield* cloud.remove(owner, account.keyedIdentity(folder), run)
+    yield* unlessAbandoned(cluster, run, "its worker pools", dataPlane.setPools(site, owner, [], "exact"))
+    yield* cloud.forget(owner)
+  })

@@ -1,0 +1,53 @@
+import { Effect } from "effect"
+import { contains } from "../../../kube/Json.js"
+import { Cloud } from "../../../ports/Cloud.js"
+import { labelsOf, owns } from "../../../ports/Owner.js"
+import { Stalled, Waiting } from "../../../runtime/Outcome.js"
+import { volumeDriverOf } from "../../provider/VolumeDriver.js"
+import { StorageClass } from "../Kinds.js"
+import { encryptedClassOf } from "../Layout.js"
+import { accountOf, type Scene, type Task } from "../Scene.js"
+
+/** A copy of a class on offer, with the key added. */
+const ensureClass = ({ owner, plane, dialect, run }: Scene, offered: string, key: string) =>
+  Effect.gen(function* () {
+    const name = encryptedClassOf(owner, offered)
+    const encryption = dialect.encryptedVolumes(key)
+    const existing = yield* plane.get(StorageClass, { name })
+    if (existing && !owns(owner, existing)) {
+      const message = `The data plane's StorageClass ${name} does not carry this Cluster's owner label, so it is left alone`
+      return yield* new Stalled({ reason: "ForeignResource", message })
+    }
+    if (contains(existing?.parameters, encryption) && existing) return
+    const model = yield* plane.get(StorageClass, { name: offered })
+    if (!model)
+      return yield* new Waiting({
+        reason: "StorageClassNotFound",
+        message: `The data plane has no StorageClass ${offered}`,
+      })
+    // A class's parameters can't be changed.
+    if (existing) yield* plane.delete(StorageClass, existing)
+    const parameters = { ...model.parameters, ...encryption }
+    yield* plane.create(StorageClass, { ...model, metadata: { name, labels: labelsOf(owner) }, parameters })
+    if (existing)
+      yield* run.event({ type: "Warning", reason: "Repaired", message: `The StorageClass ${name} had another key` })
+  })
+
+/** The key, its grant to the data plane's volume driver, and storage classes that use it. */
+export const ensureEncryption = (scene: Scene): Task =>
+  Effect.gen(function* () {
+    const { cluster, owner, site, region, run } = scene
+    const { encryption, pd, tikv, tiflash } = cluster.spec
+    if (!encryption?.enabled) return
+    const user = yield* volumeDriverOf(site, yield* accountOf(site))
+    if (!user) {
+      const message = `The key must be granted to the data plane's volume driver, and Provider ${site.provider.metadata.name} does not say who that is. Set its spec.gardener.principal`
+      return yield* new Stalled({ reason: "UnknownVolumeDriver", message })
+    }
+    const blueprint = (yield* scene.account).volumeKey({ region, user, key: encryption.keyId })
+    const { id } = yield* (yield* Cloud).ensure(owner, blueprint, run)
+    yield* run.report({ encryptionKey: id })
+    for (const offered of new Set([pd, tikv, tiflash].flatMap((nodes) => nodes?.storageClass ?? []))) {
+      yield* ensureClass(scene, offered, id)
+    }
+  })

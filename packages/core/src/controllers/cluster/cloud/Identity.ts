@@ -1,0 +1,76 @@
+import { Clock, Effect, Redacted } from "effect"
+import type { JsonObject } from "../../../kube/Json.js"
+import { timestamp } from "../../../kube/Meta.js"
+import { Cloud } from "../../../ports/Cloud.js"
+import type { Folder, IdentityKeys } from "../../../ports/CloudAccount.js"
+import type { Site } from "../../../ports/DataPlane.js"
+import type { Owner } from "../../../ports/Owner.js"
+import { OwnSecret } from "../Kinds.js"
+import { metadataOf, namespaceOf, secretNames, serviceAccounts } from "../Layout.js"
+import type { Scene, Task } from "../Scene.js"
+import { findSecret, storeSecret } from "../secrets/Store.js"
+
+/** The fields of a TidbCluster's component that let its pods act as the Cluster. */
+export type PodIdentity = JsonObject
+
+const keyAnnotations = { id: "cloud.pingcap.com/key-id", created: "cloud.pingcap.com/key-created" }
+
+/** For how long a new key may be missing from the cloud's list. */
+const settlingMillis = 120_000
+
+const tokenDirectory = "/var/run/secrets/cloud.pingcap.com"
+
+export const folderOf = (owner: Owner, { network }: Site): Folder => ({
+  bucket: network.status.backupStore?.bucket ?? "",
+  prefix: namespaceOf(owner),
+})
+
+/** Nothing in a Shoot injects credentials, so the pod mounts its own token. */
+const federated = ({ dialect, region }: Scene, identity: string): PodIdentity => {
+  const { audience, variables } = dialect.federation({ region, identity, tokenFile: `${tokenDirectory}/token` })
+  const token = { serviceAccountToken: { audience, path: "token", expirationSeconds: 3600 } }
+  return {
+    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
+    additionalVolumes: [{ name: "cloud-token", projected: { sources: [token] } }],
+    additionalVolumeMounts: [{ name: "cloud-token", mountPath: tokenDirectory, readOnly: true }],
+  }
+}
+
+/** Leaves one key, the one in the Secret. One whose secret was lost in a crash is of use to nobody, and is revoked. */
+const settleKeys = (scene: Scene, keys: IdentityKeys) =>
+  Effect.gen(function* () {
+    const secret = yield* scene.plane.live.get(OwnSecret, metadataOf(scene.owner, secretNames.storageKey))
+    const { [keyAnnotations.id]: held, [keyAnnotations.created]: created = "" } = secret?.metadata.annotations ?? {}
+    const now = yield* Clock.currentTimeMillis
+    const listed = yield* keys.list
+    for (const id of listed) if (id !== held) yield* keys.revoke(id)
+    if (listed.some((id) => id === held) || now < Date.parse(created) + settlingMillis) return
+    const key = yield* keys.create
+    const annotations = { [keyAnnotations.id]: key.id, [keyAnnotations.created]: timestamp(now) }
+    yield* storeSecret(scene, secretNames.storageKey, secret, { values: Redacted.value(key.secret), annotations })
+    yield* scene.run.event({ reason: "CloudResourceCreated", message: `Made a new key for ${secretNames.storageKey}` })
+  })
+
+/** A cloud identity that reaches the Cluster's own folder of the Network's bucket, and nothing else. */
+export const ensureIdentity = (scene: Scene): Task<PodIdentity> =>
+  Effect.gen(function* () {
+    const { owner, site, plane, run } = scene
+    const [cloud, account] = [yield* Cloud, yield* scene.account]
+    const folder = folderOf(owner, site)
+    const issuer = site.network.status.dataPlane?.issuer
+    const subjects = Object.values(serviceAccounts).map((name) => `system:serviceaccount:${namespaceOf(owner)}:${name}`)
+    const withToken = account.federatedIdentity({ ...folder, issuer: issuer ?? "", subjects })
+    const withKey = account.keyedIdentity(folder)
+    const secret = yield* findSecret(scene, secretNames.storageKey)
+
+    const { id: identity } = yield* cloud.ensure(owner, issuer ? withToken : withKey, run)
+    yield* cloud.withdraw(owner, issuer ? withKey : withToken, run)
+    if (issuer && secret) yield* plane.delete(OwnSecret, secret)
+    if (!issuer) {
+      const about = [identity, secret?.metadata.resourceVersion]
+      yield* cloud.inspect(owner, { purpose: "keys", about }, settleKeys(scene, account.keysOf(identity)), run)
+    }
+    const secretName = issuer ? undefined : secretNames.storageKey
+    yield* run.report({ storageAccess: { identity, prefix: folder.prefix, secretName } })
+    return { serviceAccount: serviceAccounts.tikv, ...(issuer ? federated(scene, identity) : {}) }
+  })

@@ -1,0 +1,107 @@
+import { Option, Schema } from "effect"
+import type { Cluster, Component } from "../../../api/Cluster.js"
+import { isSameSize, machineFor, type Size, usable } from "../../../api/Machines.js"
+import type { ProviderType } from "../../../api/ProviderType.js"
+import { amount, formatBytes, formatCores } from "../../../api/Quantity.js"
+import * as Toml from "../../../api/Toml.js"
+import { merge } from "../../../kube/Json.js"
+import type { ResolvedConfig } from "../../../ports/ConfigDocument.js"
+import type { Owner } from "../../../ports/Owner.js"
+import type { PodIdentity } from "../cloud/Identity.js"
+import { encryptedClassOf, podLabelsOf, poolKey, poolNameOf } from "../Layout.js"
+import type { Tls } from "../secrets/Tls.js"
+import type { Shape } from "./Shape.js"
+
+/** All that the wanted shape follows from. The spec has passed its rules. */
+export interface Brief {
+  readonly spec: Cluster["spec"]
+  readonly owner: Owner
+  readonly type: ProviderType
+  readonly version: string
+  readonly config: ResolvedConfig
+  readonly identity: PodIdentity
+  readonly loadedBy: Tls["loadedBy"]
+  readonly running: Shape | undefined
+}
+
+type Asked = Cluster["spec"]["tidb"]
+
+const decodeTable = Schema.decodeUnknownSync(Toml.Table)
+
+const decodeCopies = Schema.decodeUnknownOption(
+  Schema.Struct({ replication: Schema.Struct({ "max-replicas": Schema.Int }) }),
+)
+
+export const copiesOf = (config: ResolvedConfig, running: Shape | undefined): number =>
+  running?.copies ?? Option.getOrUndefined(decodeCopies(config.settings.pd))?.replication["max-replicas"] ?? 3
+
+/** A new machine type replaces every node, so an edit of the ProviderType alone must never cause one. */
+const machineOf = ({ running, type }: Brief, component: Component, size: Size): string =>
+  (isSameSize(size, running?.[component]) ? running?.[component]?.machineType : machineFor(type, size)?.name) ?? ""
+
+const placementOf = (component: Component, pool: string) => {
+  const apart = (topologyKey: string) => ({ topologyKey, labelSelector: { matchLabels: podLabelsOf(component) } })
+  return {
+    nodeSelector: { [poolKey]: pool },
+    tolerations: [{ key: poolKey, operator: "Equal", value: pool, effect: "NoSchedule" }],
+    affinity: {
+      podAntiAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: [apart("kubernetes.io/hostname")],
+        // The pool's machines are what spreads the pods. A hard rule would strand one whose volume is in a fuller zone
+        // after a scale-in, and keep replacements out while a zone is down.
+        preferredDuringSchedulingIgnoredDuringExecution: [
+          { weight: 100, podAffinityTerm: apart("topology.kubernetes.io/zone") },
+        ],
+      },
+    },
+  }
+}
+
+const serversOf = (brief: Brief, component: Component, asked: Asked) => {
+  const { replicas, config = {} } = asked
+  const machineType = machineOf(brief, component, asked)
+  const { cores, bytes } = usable(asked)
+  // Without a config, even an empty one, the operator makes no ConfigMap.
+  const toml = Toml.render(decodeTable(merge(brief.config.settings[component], config)))
+  return {
+    replicas,
+    cpu: formatCores(amount(asked.cpu)),
+    memory: formatBytes(amount(asked.memory)),
+    machineType,
+    config,
+    pod: {
+      baseImage: brief.config.images[component],
+      config: component === "tiflash" ? { config: toml, proxy: "" } : toml,
+      requests: { cpu: formatCores(cores), memory: formatBytes(bytes) },
+      // TiKV and TiDB size their caches by the limit.
+      limits: { memory: formatBytes(bytes) },
+      ...placementOf(component, poolNameOf(brief.owner, component, machineType)),
+      // It is TiKV that writes a backup's files.
+      ...(component === "tikv" ? brief.identity : {}),
+    },
+    certificates: brief.loadedBy(component),
+  }
+}
+
+const storesOf = (brief: Brief, component: Component, asked: Cluster["spec"]["tikv"]) => {
+  const { storage, storageClass = "" } = asked
+  return {
+    ...serversOf(brief, component, asked),
+    storage: formatBytes(amount(storage)),
+    storageClass,
+    volumeClass: brief.spec.encryption?.enabled ? encryptedClassOf(brief.owner, storageClass) : storageClass,
+  }
+}
+
+export const design = (brief: Brief): Shape => {
+  const { spec, version, config, running } = brief
+  return {
+    version,
+    paused: spec.paused ?? false,
+    copies: copiesOf(config, running),
+    pd: storesOf(brief, "pd", spec.pd),
+    tiflash: spec.tiflash && storesOf(brief, "tiflash", spec.tiflash),
+    tikv: storesOf(brief, "tikv", spec.tikv),
+    tidb: serversOf(brief, "tidb", spec.tidb),
+  }
+}

@@ -1,0 +1,175 @@
+import { Clock, Effect } from "effect"
+import { closedUntil } from "../../../api/Window.js"
+import { equals } from "../../../kube/Json.js"
+import { timestamp } from "../../../kube/Meta.js"
+import { Database } from "../../../ports/Database.js"
+import type { Instance } from "../../../ports/database/Instance.js"
+import { Waiting } from "../../../runtime/Outcome.js"
+import { OperatorService, StatefulSet, TidbCluster } from "../Kinds.js"
+import { metadataOf, setNameOf } from "../Layout.js"
+import type { Scene, Task } from "../Scene.js"
+import { hasPassword } from "../secrets/Password.js"
+import { guardData, guardGrowth, guardTiFlash } from "./Guards.js"
+import { type Absent, keepCopy, observe } from "./Observe.js"
+import { healthOf, nodesOf, type Observed, pending, setOf } from "./Progress.js"
+import { patchOf, poolsOf, tidbClusterOf } from "./Render.js"
+import { entriesOf, type Shape } from "./Shape.js"
+import * as Steps from "./Steps.js"
+
+interface Verdict {
+  readonly observed: Observed
+  /** What keeps it from having converged. */
+  readonly unmet: string | undefined
+  readonly move: Steps.Move | undefined
+}
+
+const judge = ({ cluster }: Scene, observed: Observed, goal: Steps.Goal, now: number): Verdict => {
+  const unmet = pending(observed)
+  const unrest =
+    unmet === undefined
+      ? undefined
+      : {
+          running: cluster.status.step,
+          newborn: !hasPassword(observed.tidb) && !cluster.status.binding,
+          health: Object.fromEntries(
+            entriesOf(observed.shape).map(([name, nodes]) => [name, healthOf(observed, name, nodes)]),
+          ),
+        }
+  const windowIsOpen = closedUntil(cluster.spec.maintenanceWindow, now) === undefined
+  return { observed, unmet, move: Steps.next(observed.shape, goal, { unrest, windowIsOpen, now }) }
+}
+
+const behind = new Waiting({
+  reason: "Converging",
+  message: "Waiting for news from the data plane",
+  recheck: "5 seconds",
+})
+
+/** The step goes on record first, so that whoever runs next knows to shrink the pools after it. */
+const begin = (scene: Scene, from: Shape | undefined, { step, shape }: Steps.Move, mode: "grow" | "exact") =>
+  Effect.gen(function* () {
+    const { owner, site, dataPlane, run } = scene
+    const before = from ? poolsOf(owner, from) : []
+    const pools = from ? poolsOf(owner, from, shape) : poolsOf(owner, shape)
+    yield* run.save({ step })
+    yield* dataPlane.setPools(site, owner, pools, mode)
+    yield* dataPlane.awaitPools(
+      site,
+      pools.filter((pool) => !before.some((other) => equals(other, pool))),
+    )
+  })
+
+const create = (scene: Scene, last: Shape | undefined, goal: Steps.Goal) =>
+  Effect.gen(function* () {
+    const { owner, plane, run } = scene
+    // The operator suspends only what has run, and root must get its password.
+    const shape = { ...(last ?? goal.wanted), paused: false }
+    yield* begin(scene, undefined, { step: "Create", shape }, "grow")
+    yield* plane.create(TidbCluster, tidbClusterOf(owner, shape))
+    if (last)
+      yield* run.event({
+        type: "Warning",
+        reason: "Repaired",
+        message: "The TidbCluster was gone, and was made again on its volumes",
+      })
+    return yield* new Waiting({ reason: "Converging", message: "Create: Waiting for TiDB Operator" })
+  })
+
+/** Once `spec.tiflash` is gone, the operator leaves what it made for it. */
+const sweepTiFlash = ({ owner, plane }: Scene, observed: Observed) =>
+  Effect.gen(function* () {
+    const set = setOf(observed, "tiflash")
+    if (observed.shape.tiflash || set?.spec.replicas !== 0) return
+    // The StatefulSet goes last, since it is what says that there is something to do.
+    const service = yield* plane.live.get(OperatorService, metadataOf(owner, `${setNameOf("tiflash")}-peer`))
+    if (service) yield* plane.delete(OperatorService, service)
+    yield* plane.delete(StatefulSet, set)
+  })
+
+/** The operator can lose its note that DDL is paused, and then calls an upgrade finished that is not. */
+const finishUpgrade = ({ cluster, run }: Scene, instance: Instance, { version, paused }: Shape) =>
+  Effect.gen(function* () {
+    const before = cluster.status.version ?? version
+    if (before !== version && !paused) yield* (yield* Database).finishUpgrade(instance)
+    yield* run.report({ version })
+  })
+
+/** Starts the next step, or ends the last one, and gives the shape that the TidbCluster then has. */
+const advance = (scene: Scene, instance: Instance, { observed, unmet, move }: Verdict, goal: Steps.Goal) =>
+  Effect.gen(function* () {
+    const { owner, site, plane, dataPlane, run } = scene
+    const { shape, tidb } = observed
+    if (!unmet) yield* finishUpgrade(scene, instance, shape)
+    if (!move) {
+      if (unmet) return shape
+      yield* dataPlane.setPools(site, owner, poolsOf(owner, shape), "exact")
+      yield* run.report({ step: undefined })
+      return shape
+    }
+    // An edit that can't be finished is not begun.
+    yield* guardGrowth(scene, shape, goal.wanted)
+    if (!unmet && !shape.paused) yield* guardTiFlash(instance, shape, goal.wanted)
+    // A correction in the middle of an upgrade is a part of it.
+    const step = unmet && run.status().step === "Upgrade" ? "Upgrade" : move.step
+    yield* begin(scene, shape, { ...move, step }, unmet ? "grow" : "exact")
+    yield* plane.patch(TidbCluster, tidb, patchOf(owner, shape, move.shape))
+    yield* run.event({ reason: "StepStarted", message: `Started the step ${move.step}` })
+    return move.shape
+  })
+
+const report = ({ cluster, run }: Scene, observed: Observed, goal: Steps.Goal, now: number) =>
+  Effect.gen(function* () {
+    const steps = Steps.remaining(observed.shape, goal)
+    const needsWindow = !observed.shape.paused && steps.some((step) => step === "Upgrade" || step === "Refresh")
+    const opensAt = needsWindow ? closedUntil(cluster.spec.maintenanceWindow, now) : undefined
+    if (opensAt) yield* run.recheck(opensAt - now)
+    yield* run.report({
+      components: nodesOf(observed),
+      pendingSteps: steps.length > 0 ? steps : undefined,
+      nextWindow: opensAt ? timestamp(opensAt) : undefined,
+    })
+  })
+
+/** Succeeds only when the nodes are as the spec says. A restart that we owe it is no part of that. */
+const conclude = ({ run }: Scene, { shape }: Observed, unmet: string | undefined) => {
+  const { step, pendingSteps = [], nextWindow } = run.status()
+  const steps = pendingSteps.join(", ")
+  if (unmet) {
+    const message = `${step ? `${step}: ` : ""}${unmet}${steps && `. Held until then: ${steps}`}`
+    return new Waiting({ reason: "Converging", message })
+  }
+  if (pendingSteps.every((other) => other === "Refresh")) return Effect.void
+  return shape.paused
+    ? new Waiting({ reason: "AwaitingResume", message: `The Cluster is paused. Held until it is resumed: ${steps}` })
+    : new Waiting({
+        reason: "AwaitingWindow",
+        message: `Held until the maintenance window opens at ${nextWindow}: ${steps}`,
+      })
+}
+
+/** Takes the Cluster's nodes, and the pools under them, one step towards the goal. */
+export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Absent, goal: Steps.Goal): Task =>
+  Effect.gen(function* () {
+    const { cluster, owner, site, plane, dataPlane } = scene
+    const now = yield* Clock.currentTimeMillis
+    if (cached.tidb) yield* report(scene, cached, goal, now)
+    yield* guardData(scene)
+    if (!cached.tidb) return yield* create(scene, cached.shape, goal)
+
+    let verdict = judge(scene, cached, goal, now)
+    const hasArrived = !verdict.unmet && (cluster.status.step || cluster.status.version !== cached.shape.version)
+    if (verdict.move || hasArrived) {
+      // Steps start, and machines are taken away, only on the data plane's own word.
+      const live = yield* observe(plane.live, owner)
+      if (!live.tidb || !equals(live.shape, cached.shape)) return yield* behind
+      verdict = judge(scene, live, goal, now)
+      const observed = { ...live, shape: yield* advance(scene, instance, verdict, goal) }
+      verdict = { ...verdict, observed, unmet: pending(observed) ?? (verdict.move && "Waiting for TiDB Operator") }
+      yield* report(scene, observed, goal, now)
+    } else if (!cached.shape.paused) {
+      yield* dataPlane.setPools(site, owner, poolsOf(owner, cached.shape), "grow")
+    }
+    yield* keepCopy(scene, verdict.observed.shape)
+    yield* sweepTiFlash(scene, verdict.observed)
+    yield* conclude(scene, verdict.observed, verdict.unmet)
+  })

@@ -1,0 +1,123 @@
+import { Clock, Effect, Redacted } from "effect"
+import { type Component, components } from "../../../api/Cluster.js"
+import { secretValue } from "../../../kube/Builtin.js"
+import { timestamp } from "../../../kube/Meta.js"
+import type { Instance } from "../../../ports/database/Instance.js"
+import type { OwnSecret } from "../Kinds.js"
+import { dnsNameOf, namespaceOf, secretNames, setNameOf, tidbName } from "../Layout.js"
+import type { Loaded } from "../nodes/Shape.js"
+import type { Scene, Task } from "../Scene.js"
+import * as Certificates from "./Certificates.js"
+import { findSecret, storeSecret } from "./Store.js"
+
+export interface Tls {
+  /** The running cluster, as its client certificate reaches it. */
+  readonly instance: Instance
+  /** What a component that started now would read once, and then keep until it is restarted. */
+  readonly loadedBy: (component: Component) => Loaded
+}
+
+const day = 86_400_000
+
+/** In days. Clients have years to pick up a renewed CA, and TiDB has many maintenance windows to restart in. */
+const terms = { authority: { life: 3650, renewAt: 1095 }, leaf: { life: 365, renewAt: 120 } }
+type Term = (typeof terms)[keyof typeof terms]
+
+/** Two maintenance windows, in which running nodes come to trust a new CA before it signs anything for them. */
+const introduction = 14 * day
+
+/** Saves parsing each certificate on each run. */
+const expiresAnnotation = "cloud.pingcap.com/expires"
+
+/** Zero for a Secret that is missing or lacks a part. */
+const expiryOf = (secret: OwnSecret | undefined): number =>
+  (secret?.data?.["tls.crt"] &&
+    secret.data["tls.key"] &&
+    Date.parse(secret.metadata.annotations?.[expiresAnnotation] ?? "")) ||
+  0
+
+const isDue = (secret: OwnSecret | undefined, { renewAt }: Term, now: number) => expiryOf(secret) - renewAt * day <= now
+
+/** In whole days, and from yesterday, for clocks that are behind. */
+const periodOf = ({ life }: Term, now: number) => {
+  const today = now - (now % day)
+  return { notBefore: new Date(today - day), notAfter: new Date(today + life * day) }
+}
+
+const contentOf = ({ certificate, key }: Certificates.KeyPair, notAfter: Date, more = {}) => ({
+  values: { "tls.crt": certificate, "tls.key": key, ...more },
+  annotations: { [expiresAnnotation]: timestamp(notAfter.getTime()) },
+})
+
+const leavesOf = ({ owner, site, region, dialect }: Scene): ReadonlyMap<string, Certificates.Purpose> => {
+  const inCluster = (name: string) =>
+    ["", `.${namespaceOf(owner)}`, `.${namespaceOf(owner)}.svc`].map((end) => name + end)
+  const ofSet = (set: string) => [...[set, `${set}-peer`, `*.${set}-peer`].flatMap(inCluster), "127.0.0.1", "::1"]
+  const outside = [dnsNameOf(owner, site.owner), ...dialect.loadBalancerNames(region)]
+  return new Map<string, Certificates.Purpose>([
+    [secretNames.server, { hosts: [...outside, ...inCluster(setNameOf("tidb"))], client: false }],
+    [secretNames.client, { hosts: [], client: true }],
+    ...components.map(setNameOf).map((set) => [`${set}-cluster-secret`, { hosts: ofSet(set), client: true }] as const),
+  ])
+}
+
+const issuerOf = ({ owner }: Scene, authority: OwnSecret | undefined) =>
+  Certificates.issuer(namespaceOf(owner), secretValue(authority, "tls.key"))
+
+/** Renewed with the key that it has, so that clients with the old certificate go on working. */
+const ensureAuthority = (scene: Scene, now: number) =>
+  Effect.gen(function* () {
+    const stored = yield* findSecret(scene, secretNames.authority)
+    if (stored && !isDue(stored, terms.authority, now)) return stored
+    const period = periodOf(terms.authority, now)
+    const pair = yield* Certificates.authority(period, issuerOf(scene, stored))
+    return yield* storeSecret(scene, secretNames.authority, stored, contentOf(pair, period.notAfter))
+  })
+
+/** A CA for the Cluster, and certificates from it for each component, for MySQL clients and for ourselves. */
+export const ensureTls = (scene: Scene): Task<Tls> =>
+  Effect.gen(function* () {
+    const now = yield* Clock.currentTimeMillis
+    const authority = yield* ensureAuthority(scene, now)
+    const current = secretValue(authority, "tls.crt") ?? ""
+    const issuer = yield* Effect.cached(Effect.sync(() => issuerOf(scene, authority)))
+    const isIntroduced = now >= expiryOf(authority) - terms.authority.life * day + introduction
+    const purposes = leavesOf(scene)
+    const secrets = new Map<string, OwnSecret | undefined>()
+    for (const name of purposes.keys()) secrets.set(name, yield* findSecret(scene, name))
+
+    // An earlier CA stays trusted for as long as something that it signed is in use.
+    const signers = [...secrets.values()].flatMap((secret) => secretValue(secret, "issuer.crt") ?? [])
+    const ca = [...new Set([current, ...signers])].join("")
+    for (const [name, purpose] of purposes) {
+      const stored = secrets.get(name)
+      const canWait = !isIntroduced && expiryOf(stored) > now + 2 * introduction
+      if (isDue(stored, terms.leaf, now) && !canWait) {
+        const period = periodOf(terms.leaf, now)
+        const pair = yield* Certificates.leaf({ name, ...period, ...purpose }, yield* issuer)
+        const content = contentOf(pair, period.notAfter, { "ca.crt": ca, "issuer.crt": current })
+        secrets.set(name, yield* storeSecret(scene, name, stored, content))
+        if (stored)
+          yield* scene.run.event({ reason: "CertificateRenewed", message: `Renewed the certificate in ${name}` })
+      } else if (secretValue(stored, "ca.crt") !== ca) {
+        yield* storeSecret(scene, name, stored, { values: { "ca.crt": ca } })
+      }
+    }
+    yield* scene.run.recheck("6 hours")
+
+    const client = secrets.get(secretNames.client)
+    const tls = {
+      ca,
+      cert: secretValue(client, "tls.crt") ?? "",
+      key: Redacted.make(secretValue(client, "tls.key") ?? ""),
+    }
+    return {
+      instance: { plane: scene.plane, namespace: namespaceOf(scene.owner), name: tidbName, tls },
+      // Components read their own certificate anew for each connection, but not their CA, nor TiDB the one for MySQL.
+      loadedBy: (component) => {
+        const read = component === "tidb" ? [authority, secrets.get(secretNames.server)] : [authority]
+        const expiries = read.map(expiryOf)
+        return { id: [authority.metadata.uid, ...expiries].join("/"), expiresAt: Math.min(...expiries) }
+      },
+    }
+  })
