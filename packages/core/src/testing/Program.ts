@@ -78,8 +78,9 @@ export const start = <R>(
         const run = live(simulation, process, controllers, layer)
         const exit = yield* Effect.exit(Effect.raceFirst(run, Deferred.await(process.crashed)))
         if (Exit.isFailure(exit)) return void simulation.defects.push(`The process failed: ${Cause.pretty(exit.cause)}`)
-        process = new Process(simulation)
+        // A crash in between finds nothing to kill.
         yield* Effect.sleep("1 second")
+        process = new Process(simulation)
         simulation.note("(a new process starts)")
       }
     })

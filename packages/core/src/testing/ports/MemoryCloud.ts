@@ -1,105 +1,113 @@
-import { Clock, Effect, Redacted } from "effect"
+import { Effect, Redacted } from "effect"
+import type { Ref } from "../../kube/Meta.js"
 import type { CloudDriver } from "../../ports/Cloud.js"
-import type { CloudAccount } from "../../ports/CloudAccount.js"
-import { CloudError, type CloudResource, type Found, type IdOf } from "../../ports/CloudResource.js"
-import { sideEffect } from "../Process.js"
-import type { Simulation } from "../Simulation.js"
-import { simulationOf, World } from "../World.js"
+import type { CloudAccount, CloudDialect, IdentityKeys, PrivateLinkConsumers } from "../../ports/CloudAccount.js"
+import { CloudError, type CloudResource, type IdOf } from "../../ports/CloudResource.js"
+import { simulationOf, type World } from "../World.js"
+import { change, type MemoryResource, resourceOf, resources, type Traits } from "./MemoryResources.js"
 
-/** A resource of the stand-in cloud. A test may change it, as somebody with a console could. */
-export interface MemoryResource {
-  readonly purpose: string
-  /** The owner tag. */
-  tag: string | undefined
-  /** The ids that it depends on, and which can't be deleted before it. */
-  uses: ReadonlyArray<string>
-  /** Whether it has its settings, which take a second call. */
-  configured: boolean
-  holdsFiles?: boolean
-}
+type All = Map<string, MemoryResource>
 
-/** Every live resource of the stand-in cloud, by id. */
-export const resources: Effect.Effect<Map<string, MemoryResource>, never, World> = World.state(
-  "the cloud",
-  () => new Map(),
-)
+export const loadBalancerOf = ({ namespace, name }: Ref): string => `${name}.${namespace}`
 
-const failures = {
-  replyLost: new CloudError({ kind: "Unavailable", message: "the connection was cut" }),
-  throttled: new CloudError({ kind: "Throttled", message: "too many requests" }),
-}
+const usersOf = (all: All, id: string, wanted: string) =>
+  [...all].filter(([, { purpose, uses }]) => purpose === wanted && uses.includes(id))
 
-const visibilityMillis = 2_000
-const shownAt = new WeakMap<MemoryResource, number>()
+const keysOf = (all: All, identity: string): IdentityKeys => ({
+  list: Effect.sync(() => usersOf(all, identity, "access-key").map(([id]) => id)),
+  create: change(`create a key of ${identity}`, () => {
+    let id = `${identity}-key`
+    while (all.has(id)) id += "+"
+    all.set(id, { purpose: "access-key", tag: undefined, configured: true, uses: [identity] })
+    return { id, secret: Redacted.make({ access_key: id, secret_key: "a secret" }) }
+  }),
+  revoke: (id) => change(`revoke ${id}`, () => void all.delete(id)),
+})
 
-interface Traits {
-  readonly purpose: string
-  readonly wanted: unknown
-  readonly uses?: string
-  readonly uniqueName?: boolean
-  readonly holdsData?: boolean
-}
-
-const resourceOf = (simulation: Simulation, all: Map<string, MemoryResource>, traits: Traits): CloudResource => {
-  const { purpose, wanted, uniqueName = false, holdsData = false } = traits
-  const usesOf = (idOf: IdOf) => (traits.uses ? [idOf(traits.uses)] : [])
-  const change = <A>(label: string, make: () => A | CloudError) =>
-    sideEffect(
-      `${label} in the cloud`,
-      Effect.suspend(() => {
-        const result = make()
-        return result instanceof CloudError ? result : Effect.succeed(result)
-      }),
-      failures,
-    )
-
-  const found = (id: string, resource: MemoryResource): Found => ({
-    id,
-    tag: resource.tag,
-    updates: (idOf) => {
-      const uses = usesOf(idOf)
-      const apply = change(`configure ${id}`, () => Object.assign(resource, { configured: true, uses }))
-      return Effect.succeed(
-        resource.configured && `${resource.uses}` === `${uses}` ? [] : [{ description: "configure it", apply }],
-      )
-    },
-    delete: change(`delete ${id}`, () => {
-      const user = [...all].find(([, { uses }]) => uses.includes(id))
-      if (user) return new CloudError({ kind: "InUse", message: `${id} is in use by ${user[0]}` })
-      return resource.holdsFiles
-        ? new CloudError({ kind: "NotEmpty", message: `${id} holds files` })
-        : void all.delete(id)
-    }),
-  })
-
+/** A test connects by adding a `connection` that uses the service, with the consumer's account as its tag. */
+const consumersOf = (all: All, service: string): PrivateLinkConsumers => {
+  const answer = (state: string) => (id: string) =>
+    change(`set ${id} to ${state}`, () => void Object.assign(all.get(id) ?? {}, { settings: state }))
+  const stateOf = (text: string | undefined) => (text === "Accepted" || text === "Rejected" ? text : "Pending")
   return {
-    purpose,
-    noun: purpose,
-    wanted,
-    uniqueName,
-    holdsData,
-    consistencyWindow: "1 minute",
-    // It ignores filters, as some emulators do, so that it is the protocol that has to compare tags.
-    observe: (claim) =>
-      Effect.map(Clock.currentTimeMillis, (now) =>
-        [...all]
-          .filter(
-            ([id, other]) =>
-              (uniqueName ? id === claim.name : other.purpose === purpose) && (shownAt.get(other) ?? 0) <= now,
-          )
-          .map(([id, other]) => found(id, other)),
-      ),
-    create: ({ name, tag }) =>
-      change(`create ${name}`, () => {
-        if (uniqueName && all.has(name)) return new CloudError({ kind: "Unsettled", message: `${name} exists already` })
-        let id = name
-        for (let copy = 2; all.has(id); copy++) id = `${name}-${copy}`
-        const resource = { purpose, tag, uses: [], configured: false }
-        all.set(id, resource)
-        shownAt.set(resource, Math.max(simulation.now() + visibilityMillis, simulation.staleUntil))
-        return id
-      }),
+    describe: Effect.sync(() => ({
+      serviceName: service,
+      zones: ["zone-1"],
+      connections: usersOf(all, service, "connection").map(([id, { tag = "", settings }]) => ({
+        id,
+        account: tag,
+        state: stateOf(settings),
+      })),
+    })),
+    accept: answer("Accepted"),
+    reject: answer("Rejected"),
   }
+}
+
+const accountOf = (all: All, make: (traits: Traits) => CloudResource, principal: string): CloudAccount => {
+  const one = (traits: Traits) => ({
+    resources: [make(traits)],
+    result: (idOf: IdOf) => ({ id: idOf(traits.purpose) }),
+  })
+  const named = (purpose: string, wanted: unknown) => ({
+    purpose,
+    wanted,
+    uniqueName: true,
+    settings: () => JSON.stringify(wanted),
+  })
+  return {
+    principal,
+    network: ({ cidr }) => ({
+      resources: [
+        make({ purpose: "network", wanted: cidr }),
+        make({ purpose: "gateway", wanted: {}, uses: (idOf) => idOf("network") }),
+      ],
+      result: (idOf) => ({ id: idOf("network") }),
+    }),
+    backupStore: () => ({
+      resources: [
+        make({ purpose: "bucket", wanted: {}, uniqueName: true, holdsData: true }),
+        make({ purpose: "identity", wanted: {}, uniqueName: true }),
+      ],
+      result: (idOf) => ({ bucket: idOf("bucket"), identity: idOf("identity") }),
+    }),
+    privateZone: ({ name, networkId }) => one({ ...named("dns-zone", [name, networkId]), uses: () => networkId }),
+    dnsRecord: (spec) => one({ ...named("dns-record", spec), uses: () => spec.zone }),
+    identityProvider: (spec) => one(named("identity-provider", spec)),
+    federatedIdentity: (spec) => one(named("role", spec)),
+    keyedIdentity: (spec) => one({ ...named("user", spec), takes: "access-key" }),
+    keysOf: (identity) => keysOf(all, identity),
+    volumeKey: ({ key, user }) => {
+      const keyOf = (idOf: IdOf) => key ?? idOf("volume-key")
+      const grant = make({ ...named("key-grant", user), settings: (idOf) => `${keyOf(idOf)} ${user}` })
+      const own = make({ purpose: "volume-key", wanted: {}, holdsData: true })
+      return { resources: key ? [grant] : [own, grant], result: (idOf) => ({ id: keyOf(idOf) }) }
+    },
+    missingVolumes: ({ ids }) => Effect.sync(() => ids.filter((id) => !all.has(id))),
+    findLoadBalancer: ({ service }) =>
+      Effect.sync(() => {
+        const id = loadBalancerOf(service)
+        const found = all.get(id)
+        return (
+          found && {
+            id,
+            hostname: `${id}.invalid`,
+            public: found.settings === "public",
+            ports: found.configured ? [4000] : [],
+          }
+        )
+      }),
+    privateLink: (spec) =>
+      one({ ...named("private-link", spec), uniqueName: false, uses: () => spec.loadBalancer, takes: "connection" }),
+    consumersOf: ({ id }) => consumersOf(all, id),
+  }
+}
+
+const dialect: CloudDialect = {
+  loadBalancer: (reach) => ({ reach }),
+  loadBalancerNames: () => [],
+  encryptedVolumes: (key) => ({ key }),
+  federation: ({ identity }) => ({ audience: "the cloud", variables: { IDENTITY: identity } }),
 }
 
 /**
@@ -108,27 +116,11 @@ const resourceOf = (simulation: Simulation, all: Map<string, MemoryResource>, tr
  */
 export const driver = (name: string): Effect.Effect<CloudDriver, never, World> =>
   Effect.zipWith(simulationOf, resources, (simulation, all) => {
-    const make = (traits: Traits) => resourceOf(simulation, all, traits)
-    const account: CloudAccount = {
-      network: ({ cidr }) => ({
-        resources: [
-          make({ purpose: "network", wanted: cidr }),
-          make({ purpose: "gateway", wanted: {}, uses: "network" }),
-        ],
-        result: (idOf) => ({ id: idOf("network") }),
-      }),
-      backupStore: () => ({
-        resources: [
-          make({ purpose: "bucket", wanted: {}, uniqueName: true, holdsData: true }),
-          make({ purpose: "identity", wanted: {}, uniqueName: true }),
-        ],
-        result: (idOf) => ({ bucket: idOf("bucket"), identity: idOf("identity") }),
-      }),
-    }
+    const account = accountOf(all, (traits) => resourceOf(simulation, all, traits), "the control plane")
     const denied = new CloudError({ kind: "Denied", message: "the credentials are not valid" })
     return {
       name,
-      privateLoadBalancer: {},
+      dialect,
       open: ({ secret }) => (secret && "denied" in Redacted.value(secret) ? denied : Effect.succeed(account)),
     }
   })

@@ -1,5 +1,5 @@
-import { Effect, Schema, Scope } from "effect"
-import { equals, merge } from "../../kube/Json.js"
+import { Effect, Record as Records, Schema, Scope } from "effect"
+import { diff, equals, merge } from "../../kube/Json.js"
 import * as Kind from "../../kube/Kind.js"
 import type { KubeClient } from "../../kube/Kube.js"
 import type { DataPlaneDriver, Site } from "../../ports/DataPlane.js"
@@ -8,13 +8,15 @@ import { clientOf } from "../Clusters.js"
 import type { MemoryServer } from "../MemoryServer.js"
 import type { Simulation } from "../Simulation.js"
 import { simulationOf, type World } from "../World.js"
-import * as MemoryCloud from "./MemoryCloud.js"
+import { type MemoryResource, resources } from "./MemoryResources.js"
 import * as MemoryWorkloads from "./MemoryWorkloads.js"
 
 /** Planes are objects in a cluster of their own, which gives them tracked reads, conflicts and stale views. */
 const fleet = "the fleet"
 
-const Sizes = Schema.Struct({ machineType: Schema.String, minimum: Schema.Number, maximum: Schema.Number })
+const Counts = Schema.Record({ key: Schema.String, value: Schema.Number })
+
+const Pool = Schema.Struct({ owner: Schema.String, machineType: Schema.String, nodes: Schema.Number })
 
 const Plane = Kind.make({
   apiVersion: "testing.cloud.pingcap.com/v1",
@@ -23,10 +25,9 @@ const Plane = Kind.make({
   schema: Schema.Struct({
     spec: Schema.Struct({
       networkId: Schema.String,
-      /** By `<owner id>/<pool>`. */
-      pools: Schema.Record({ key: Schema.String, value: Sizes }),
+      pools: Schema.Record({ key: Schema.String, value: Pool }),
     }),
-    status: Schema.optional(Schema.Struct({ ready: Schema.Boolean })),
+    status: Schema.optional(Schema.Struct({ ready: Schema.Boolean, machines: Counts })),
   }),
 })
 
@@ -40,11 +41,33 @@ const once = (server: MemoryServer, begin: () => void): void => {
   tended.add(server)
 }
 
-const runWorkloads = (simulation: Simulation, server: MemoryServer): void =>
-  once(server, () => simulation.react(server, "5 seconds", () => MemoryWorkloads.run(server)))
+const principal = "the volume driver"
 
-/** Builds and removes planes. While one exists, its nodes keep its network from being deleted. */
-const tend = (simulation: Simulation, cloud: Map<string, MemoryCloud.MemoryResource>): void => {
+const decodePlane = Schema.decodeUnknownSync(Plane.schema)
+
+/** Has the plane's stand-ins answer each change, and gives one pass of them. */
+const start = (simulation: Simulation, cloud: Map<string, MemoryResource>, name: string): (() => void) => {
+  const server = simulation.server(clusterOf(name))
+  let cancelRetry = () => {}
+  const retry = () => {
+    cancelRetry()
+    cancelRetry = simulation.time.after("1 minute", pass)
+  }
+  const pass = () => {
+    const plane = simulation.server(fleet).find(Plane, { name })
+    if (!plane || simulation.servers.get(server.name) !== server) return
+    const { spec, status } = decodePlane(plane)
+    // Machines take time to come, and none to go.
+    const machines = Records.map(spec.pools, ({ nodes }, pool) => Math.min(nodes, status?.machines[pool] ?? 0))
+    const hazard = (message: string) => simulation.defects.push(`In ${server.name}, ${message}`)
+    MemoryWorkloads.run({ server, cloud, machines, principal, hazard, retry })
+  }
+  once(server, () => simulation.react(server, "5 seconds", pass))
+  return pass
+}
+
+/** Builds and removes planes and their machines. While one exists, its nodes keep its network from being deleted. */
+const tend = (simulation: Simulation, cloud: Map<string, MemoryResource>): void => {
   const planes = simulation.server(fleet)
   for (const raw of planes.list(Plane)) {
     const { metadata } = raw
@@ -55,10 +78,15 @@ const tend = (simulation: Simulation, cloud: Map<string, MemoryCloud.MemoryResou
       planes.remove(Plane, raw)
       continue
     }
-    runWorkloads(simulation, simulation.server(cluster))
-    const uses = [Schema.decodeUnknownSync(Plane.schema)(raw).spec.networkId]
-    cloud.set(nodes, { purpose: "nodes", tag: undefined, configured: true, uses })
-    planes.patch(Plane, metadata, { status: { ready: true } }, "status")
+    const { spec, status } = decodePlane(raw)
+    if (!status) MemoryWorkloads.install(simulation.server(cluster))
+    cloud.set(nodes, { purpose: "nodes", tag: undefined, configured: true, uses: [spec.networkId] })
+    const machines = diff(
+      status?.machines,
+      Records.map(spec.pools, ({ nodes }) => nodes),
+    )
+    planes.patch(Plane, metadata, { status: { ready: true, machines } }, "status")
+    start(simulation, cloud, metadata.name)()
   }
 }
 
@@ -76,19 +104,18 @@ const notReady = (site: Site) =>
 
 const removing = new Waiting({ reason: "Removing", message: "Waiting for the data plane to go", recheck: "5 seconds" })
 
-/** A stand-in for any data plane. It takes twenty seconds to come or go, and runs a stand-in for TiDB Operator. */
+/** A stand-in for any data plane. It and its machines take twenty seconds to come, and it runs a stand-in for TiDB Operator. */
 export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, World | Scope.Scope> =>
   Effect.gen(function* () {
     const simulation = yield* simulationOf
     const scope = yield* Effect.scope
-    const cloud = yield* MemoryCloud.resources
+    const cloud = yield* resources
     const planes = yield* clientOf(simulation, fleet)
     const server = simulation.server(fleet)
     once(server, () => simulation.react(server, "20 seconds", () => tend(simulation, cloud)))
     // A world that was copied has its planes already, and nothing that runs in them.
     for (const { metadata } of server.list(Plane)) {
-      const plane = simulation.servers.get(clusterOf(metadata.name))
-      if (plane) runWorkloads(simulation, plane)
+      if (simulation.servers.has(clusterOf(metadata.name))) start(simulation, cloud, metadata.name)
     }
     const refOf = (site: Site) => ({ name: nameOf(site) })
     const usable = (plane: Kind.Type<typeof Plane> | undefined) =>
@@ -104,8 +131,11 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
           spec: { networkId, pools: {} },
         }
         const plane = (yield* planes.get(Plane, refOf(site))) ?? (yield* planes.create(Plane, draft))
-        return usable(plane) ? { name: nameOf(site), kubernetesVersion: "1.34.0" } : yield* notReady(site)
+        const issuer =
+          site.provider.spec.gardener?.managedIssuer === false ? undefined : `https://${nameOf(site)}.invalid`
+        return usable(plane) ? { name: nameOf(site), kubernetesVersion: "1.34.0", issuer } : yield* notReady(site)
       }),
+      volumeDriver: () => Effect.succeed({ principal }),
       remove: Effect.fnUntraced(function* (site) {
         const plane = yield* planes.live.get(Plane, refOf(site))
         if (plane) yield* Effect.zipRight(planes.delete(Plane, plane), removing)
@@ -119,21 +149,19 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
         const plane = yield* planes.live.get(Plane, refOf(site))
         if (!plane) return
         const live = plane.spec.pools
-        const removals = Object.keys(live).filter((key) => mode === "exact" && key.startsWith(`${owner.id}/`))
-        const wanted = pools.map(({ name, machineType, minimum, maximum }) => {
-          const key = `${owner.id}/${name}`
-          const floor = mode === "grow" ? live[key] : undefined
-          return [
-            key,
-            {
-              machineType,
-              minimum: Math.max(minimum, floor?.minimum ?? 0),
-              maximum: Math.max(maximum, floor?.maximum ?? 0),
-            },
-          ] as const
+        const removals = Object.keys(live).filter((pool) => mode === "exact" && live[pool]?.owner === owner.id)
+        const wanted = pools.map(({ name, machineType, nodes }) => {
+          const floor = mode === "grow" ? (live[name]?.nodes ?? 0) : 0
+          return [name, { owner: owner.id, machineType, nodes: Math.max(nodes, floor) }] as const
         })
-        const patch = Object.fromEntries([...removals.map((key) => [key, null] as const), ...wanted])
+        const patch = Object.fromEntries([...removals.map((pool) => [pool, null] as const), ...wanted])
         if (!equals(merge(live, patch), live)) yield* planes.patch(Plane, plane, { spec: { pools: patch } })
+      }),
+      awaitPools: Effect.fnUntraced(function* (site, pools) {
+        const machines = (yield* planes.get(Plane, refOf(site)))?.status?.machines
+        const short = pools.find(({ name, nodes }) => (machines?.[name] ?? 0) < nodes)
+        if (short)
+          return yield* new Waiting({ reason: "AwaitingMachines", message: `Waiting for the pool ${short.name}` })
       }),
     }
   })

@@ -1,105 +1,132 @@
 import { Schema } from "effect"
 import type { RawObject } from "../../kube/Api.js"
-import { Namespace, Secret } from "../../kube/Builtin.js"
 import { digest } from "../../kube/Json.js"
-import * as Kind from "../../kube/Kind.js"
+import { keyOf } from "../../kube/Meta.js"
 import type { MemoryServer } from "../MemoryServer.js"
+import { Claim, Service, StatefulSet, StorageClass, TidbCluster, Volume } from "./Builtins.js"
+import { loadBalancerOf } from "./MemoryCloud.js"
+import * as MemoryDatabase from "./MemoryDatabase.js"
+import { scaledIn } from "./MemoryMembers.js"
+import * as MemoryOperator from "./MemoryOperator.js"
+import type { MemoryResource } from "./MemoryResources.js"
 
 // Stand-ins for what runs in a data plane: TiDB Operator, and the controllers of volumes and load balancers.
-// They share no schema with the Cluster controller, so that a mistake there is not repeated here.
 
-const kindOf = (apiVersion: string, kind: string, options?: { scope?: "Cluster"; statusSubresource?: boolean }) =>
-  Kind.make({ apiVersion, kind, schema: Kind.NoBody, ...options })
+export interface Surroundings {
+  readonly server: MemoryServer
+  readonly cloud: Map<string, MemoryResource>
+  /** How many machines each pool has. */
+  readonly machines: Readonly<Record<string, number>>
+  /** Who the volume driver is to the cloud. */
+  readonly principal: string
+  /** Reports something that the real thing would not have survived. */
+  readonly hazard: (message: string) => void
+  /** Asks for another pass in a while, for what waits on the cloud. */
+  readonly retry: () => void
+}
 
-const TidbCluster = kindOf("pingcap.com/v1alpha1", "TidbCluster", { statusSubresource: false })
-const StatefulSet = kindOf("apps/v1", "StatefulSet")
-const Service = kindOf("v1", "Service")
-const Claim = kindOf("v1", "PersistentVolumeClaim")
-const Volume = kindOf("v1", "PersistentVolume", { scope: "Cluster" })
+const { String: Text, Struct, optional } = Schema
+const Texts = Schema.Record({ key: Text, value: Text })
 
-const Member = Schema.Struct({
-  baseImage: Schema.String,
-  replicas: Schema.Number,
-  env: Schema.optional(Schema.Unknown),
-  requests: Schema.Struct({ storage: Schema.optional(Schema.String) }),
-})
-const specOf = Schema.decodeUnknownSync(
-  Schema.Struct({ version: Schema.String, pvReclaimPolicy: Schema.String, pd: Member, tikv: Member, tidb: Member }),
+const claimOf = Schema.decodeUnknownSync(
+  Struct({ storageClassName: Text, resources: Struct({ requests: Struct({ storage: Text }) }) }),
 )
 const volumeOf = Schema.decodeUnknownSync(
-  Schema.Struct({
-    persistentVolumeReclaimPolicy: Schema.String,
-    claimRef: Schema.Struct({ namespace: Schema.String, name: Schema.String }),
-  }),
+  Struct({ persistentVolumeReclaimPolicy: Text, claimRef: Struct({ namespace: Text, name: Text, uid: Text }) }),
 )
-const isLoadBalancer = Schema.is(Schema.Struct({ type: Schema.Literal("LoadBalancer") }))
+const setOf = Schema.decodeUnknownSync(
+  Struct({ replicas: Schema.Number, template: Struct({ spec: Struct({ nodeSelector: Texts }) }) }),
+)
+const classOf = Schema.decodeUnknownSync(Struct({ parameters: optional(Texts) }))
+const isLoadBalancer = Schema.is(Struct({ type: Schema.Literal("LoadBalancer") }))
 
-const labels = { "app.kubernetes.io/managed-by": "tidb-operator" }
-
-const runMember = (server: MemoryServer, cluster: RawObject, component: "pd" | "tikv" | "tidb") => {
-  const { version, pvReclaimPolicy, [component]: member } = specOf(cluster.spec)
-  const { namespace } = cluster.metadata
-  const { replicas, requests, env } = member
-  const image = `${member.baseImage}:${version}`
-  const name = `${cluster.metadata.name}-${component}`
-  const ownerReferences = [Kind.controllerReference(TidbCluster, cluster)]
-  const spec = { replicas, template: { spec: { containers: [{ image, env }] } } }
-  const { metadata } = server.apply(
-    StatefulSet,
-    { namespace, name },
-    { metadata: { namespace, name, labels, ownerReferences }, spec },
-  )
-  const revision = digest(spec.template).slice(0, 8)
-  const statefulSet = {
-    replicas,
-    readyReplicas: replicas,
-    updatedReplicas: replicas,
-    currentRevision: revision,
-    updateRevision: revision,
-  }
-  server.patch(StatefulSet, metadata, { status: { ...statefulSet, observedGeneration: metadata.generation } }, "status")
-  for (let i = 0; requests.storage && i < replicas; i++) {
-    const claimRef = { namespace, name: `${component}-${name}-${i}` }
-    const volume = { name: `pv-${digest(claimRef).slice(0, 8)}` }
-    server.apply(Claim, claimRef, { metadata: { ...claimRef, labels } })
-    server.patch(Claim, claimRef, { status: { capacity: { storage: requests.storage } } }, "status")
-    server.apply(Volume, volume, {
-      metadata: volume,
-      spec: { claimRef, persistentVolumeReclaimPolicy: pvReclaimPolicy },
+const provision = ({ server, cloud, principal }: Surroundings, { metadata, spec }: RawObject): void => {
+  const { namespace, name, uid } = metadata
+  const { storageClassName, resources } = claimOf(spec)
+  const ref = { name: `pv-${digest([namespace, name]).slice(0, 8)}` }
+  const volume = server.find(Volume, ref)
+  if (volume && volumeOf(volume.spec).claimRef.uid !== uid) return
+  if (!volume) {
+    const storageClass = server.find(StorageClass, { name: storageClassName })
+    const key = storageClass && classOf(storageClass).parameters?.key
+    const isGranted = [...cloud.values()].some(
+      ({ purpose, settings }) => purpose === "key-grant" && settings === `${key} ${principal}`,
+    )
+    if (!storageClass || (key && !isGranted)) return
+    cloud.set(ref.name, { purpose: "volume", tag: undefined, configured: true, uses: key ? [key] : [] })
+    const csi = { volumeHandle: ref.name }
+    server.create(Volume, {
+      metadata: ref,
+      spec: { csi, claimRef: { namespace, name, uid }, persistentVolumeReclaimPolicy: "Retain" },
     })
+    server.patch(Volume, ref, { status: { phase: "Bound" } }, "status")
   }
-  return { phase: "Normal", synced: true, image, statefulSet }
+  server.patch(Claim, metadata, { status: { capacity: resources.requests } }, "status")
+  if (!metadata.annotations?.[scaledIn]) return
+  server.patch(Volume, ref, { spec: { persistentVolumeReclaimPolicy: "Delete" } })
+  server.delete(Claim, metadata)
 }
 
-const runOperator = (server: MemoryServer, cluster: RawObject): void => {
-  const { namespace = "", name } = cluster.metadata
-  if (server.find(Namespace, { name: namespace })?.metadata.deletionTimestamp) return
-  const has = (suffix: string) => server.find(Secret, { namespace, name: `${name}-${suffix}` }) !== undefined
-  const status = {
-    pd: runMember(server, cluster, "pd"),
-    tikv: runMember(server, cluster, "tikv"),
-    tidb: has("tidb-server-secret")
-      ? { ...runMember(server, cluster, "tidb"), passwordInitialized: has("init") || undefined }
-      : undefined,
-    conditions: [{ type: "Ready", status: has("tidb-server-secret") ? "True" : "False" }],
-  }
-  server.patch(TidbCluster, cluster.metadata, { status })
+const reclaim = ({ server, cloud }: Surroundings, { metadata, spec }: RawObject): void => {
+  const { claimRef, persistentVolumeReclaimPolicy } = volumeOf(spec)
+  if (server.find(Claim, claimRef)?.metadata.uid === claimRef.uid) return
+  if (persistentVolumeReclaimPolicy !== "Delete")
+    return void server.patch(Volume, metadata, { status: { phase: "Released" } }, "status")
+  cloud.delete(metadata.name)
+  server.delete(Volume, metadata)
 }
 
-const runLoadBalancer = (server: MemoryServer, { metadata }: RawObject): void => {
-  const finalizers = metadata.deletionTimestamp ? [] : ["service.kubernetes.io/load-balancer-cleanup"]
-  server.patch(Service, metadata, { metadata: { finalizers } })
-  if (metadata.deletionTimestamp) return
-  const ingress = [{ hostname: `${metadata.name}.${metadata.namespace}.invalid` }]
-  server.patch(Service, metadata, { status: { loadBalancer: { ingress } } }, "status")
+/** It looks at the cloud only when the Service's annotations have changed, and can't delete what is in use. */
+const balance = ({ server, cloud, hazard, retry }: Surroundings, { metadata }: RawObject): void => {
+  const id = loadBalancerOf(metadata)
+  if (metadata.deletionTimestamp) {
+    if ([...cloud.values()].some(({ uses }) => uses.includes(id))) return void retry()
+    cloud.delete(id)
+    return void server.patch(Service, metadata, { metadata: { finalizers: [] } })
+  }
+  if (!MemoryDatabase.read(server, metadata.namespace ?? "").password)
+    hazard(`${keyOf(metadata)} leads to a root without a password`)
+  const synced = `testing.cloud.pingcap.com/synced-${digest(metadata.annotations).slice(0, 8)}`
+  if (metadata.finalizers?.includes(synced)) return
+  cloud.set(id, {
+    purpose: "load-balancer",
+    tag: undefined,
+    configured: true,
+    uses: [],
+    settings: metadata.annotations?.reach,
+  })
+  server.patch(Service, metadata, { metadata: { finalizers: [synced] } })
+  server.patch(Service, metadata, { status: { loadBalancer: { ingress: [{ hostname: `${id}.invalid` }] } } }, "status")
+}
+
+const checkMachines = ({ server, machines, hazard }: Surroundings, { metadata, spec }: RawObject): void => {
+  const { replicas, template } = setOf(spec)
+  const [pool = ""] = Object.values(template.spec.nodeSelector)
+  // The autoscaler would add a machine for a pod that replaces a failed one, which then needs time to leave.
+  const { failedStore } = MemoryDatabase.read(server, metadata.namespace ?? "")
+  const isFailingOver = failedStore !== undefined && metadata.name.endsWith("tikv")
+  if (replicas - (isFailingOver ? 1 : 0) > (machines[pool] ?? 0))
+    hazard(`${keyOf(metadata)} has more pods than machines`)
 }
 
 /** One pass of every stand-in. */
-export const run = (server: MemoryServer): void => {
-  for (const cluster of server.list(TidbCluster)) runOperator(server, cluster)
-  for (const service of server.list(Service)) if (isLoadBalancer(service.spec)) runLoadBalancer(server, service)
-  for (const { metadata, spec } of server.list(Volume)) {
-    const { claimRef, persistentVolumeReclaimPolicy } = volumeOf(spec)
-    if (persistentVolumeReclaimPolicy === "Delete" && !server.find(Claim, claimRef)) server.delete(Volume, metadata)
+export const run = (around: Surroundings): void => {
+  const { server, hazard } = around
+  for (const cluster of server.list(TidbCluster)) MemoryOperator.run(server, cluster, hazard)
+  for (const set of server.list(StatefulSet)) if (set.metadata.labels) checkMachines(around, set)
+  for (const claim of server.list(Claim)) if (claim.metadata.labels) provision(around, claim)
+  for (const volume of server.list(Volume)) reclaim(around, volume)
+  for (const service of server.list(Service))
+    if (service.metadata.labels && isLoadBalancer(service.spec)) balance(around, service)
+}
+
+/** The classes that a new data plane has. Volumes of the last one can't grow. */
+export const install = (server: MemoryServer): void => {
+  for (const name of ["gp3", "io2", "fixed"]) {
+    server.apply(
+      StorageClass,
+      { name },
+      { metadata: { name }, provisioner: "stand-in", allowVolumeExpansion: name !== "fixed" },
+    )
   }
 }

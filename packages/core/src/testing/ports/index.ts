@@ -7,17 +7,20 @@ import type { Observability } from "../../ports/Observability.js"
 import type { World } from "../World.js"
 import * as MemoryCloud from "./MemoryCloud.js"
 import * as MemoryClusterConfig from "./MemoryClusterConfig.js"
+import * as MemoryDatabase from "./MemoryDatabase.js"
 import * as MemoryDataPlane from "./MemoryDataPlane.js"
 import * as MemoryObservability from "./MemoryObservability.js"
 
-export { driver as cloudDriver, type MemoryResource, resources as cloudResources } from "./MemoryCloud.js"
+export { driver as cloudDriver } from "./MemoryCloud.js"
 export { layer as clusterConfig, set as setClusterConfig } from "./MemoryClusterConfig.js"
+export { layer as database, type MemoryDatabase, meddle as databaseOf } from "./MemoryDatabase.js"
 export { clusterOfNetwork as dataPlaneOf, driver as dataPlaneDriver } from "./MemoryDataPlane.js"
 export {
   layer as observability,
   type MemoryObservability,
   service as observabilityService,
 } from "./MemoryObservability.js"
+export { type MemoryResource, resources as cloudResources } from "./MemoryResources.js"
 
 export const installation: Layer.Layer<Installation> = Installation.layer({ id: "test" })
 
@@ -27,7 +30,11 @@ export const cloud: Layer.Layer<Cloud, never, World> = Cloud.layer([
   MemoryCloud.driver("gcp"),
 ])
 
-export const dataPlane: Layer.Layer<DataPlane, never, World> = DataPlane.layer([MemoryDataPlane.driver("gardener")])
+/** With `database`, since no tunnel leads into it. */
+export const dataPlane: Layer.Layer<DataPlane, never, World> = Layer.merge(
+  DataPlane.layer([MemoryDataPlane.driver("gardener")]),
+  MemoryDatabase.layer,
+)
 
 /** Every port. */
 export const layer: Layer.Layer<Installation | Cloud | DataPlane | ClusterConfig | Observability, never, World> =

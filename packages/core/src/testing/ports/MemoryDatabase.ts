@@ -1,0 +1,98 @@
+import { Effect, Layer, Redacted, Schema } from "effect"
+import { Secret, secretData } from "../../kube/Builtin.js"
+import { Database, type DatabasePort } from "../../ports/Database.js"
+import { DatabaseError, type Instance } from "../../ports/database/Instance.js"
+import type { MemoryServer } from "../MemoryServer.js"
+import { sideEffect } from "../Process.js"
+import type { Simulation } from "../Simulation.js"
+import { simulationOf, type World } from "../World.js"
+
+const Facts = Schema.Struct({
+  ddlPaused: Schema.optional(Schema.Boolean),
+  /** The most TiFlash replicas that a table has. */
+  tiflashReplicas: Schema.optional(Schema.Number),
+  /** A store that is being scaled in stays Offline while this is true. */
+  slowDrain: Schema.optional(Schema.Boolean),
+  /** The pod of a TiKV store that is down, such as `db-tikv-1`. The empty text says that it has recovered. */
+  failedStore: Schema.optional(Schema.String),
+  /** A pod whose image or settings hold this text never starts. */
+  poison: Schema.optional(Schema.String),
+  /** The operator loses its note that it has paused DDL. */
+  forgetful: Schema.optional(Schema.Boolean),
+})
+
+/** What is inside the stand-in for one TiDB cluster, and what ails it. */
+export type MemoryDatabase = typeof Facts.Type & { readonly password: string }
+
+// It is kept in a Secret in the cluster's namespace. So it goes with that, and the password is never compared or shown.
+const name = "database-stand-in"
+
+const decodeStored = Schema.decodeUnknownSync(
+  Schema.Struct({
+    metadata: Schema.Struct({ annotations: Schema.Struct({ facts: Schema.parseJson(Facts) }) }),
+    data: Schema.Struct({ password: Schema.StringFromBase64 }),
+  }),
+)
+
+export const read = (server: MemoryServer, namespace: string): MemoryDatabase => {
+  const found = server.find(Secret, { namespace, name })
+  const stored = found && decodeStored(found)
+  return { ...stored?.metadata.annotations.facts, password: stored?.data.password ?? "" }
+}
+
+export const write = (server: MemoryServer, namespace: string, changes: Partial<MemoryDatabase>): void => {
+  const { password, ...facts } = { ...read(server, namespace), ...changes }
+  const metadata = { namespace, name, annotations: { facts: JSON.stringify(facts) } }
+  server.apply(Secret, metadata, { metadata, data: secretData({ password }) })
+}
+
+const serverOf = (simulation: Simulation, namespace: string) =>
+  [...simulation.servers.values()].find((server) => server.find(Secret, { namespace, name }))
+
+/** Changes the stand-in database of a Cluster that has been Ready, and gives all that is in it. */
+export const meddle = (
+  { status }: { readonly status: { readonly dataPlaneNamespace?: string | undefined } },
+  changes: Partial<MemoryDatabase> = {},
+): Effect.Effect<MemoryDatabase, never, World> =>
+  Effect.map(simulationOf, (simulation) => {
+    const { dataPlaneNamespace: namespace = "" } = status
+    const server = serverOf(simulation, namespace)
+    if (!server) throw new Error(`No database has started in the namespace "${namespace}"`)
+    write(server, namespace, changes)
+    return read(server, namespace)
+  })
+
+const unreachable = new DatabaseError({ message: "the database cannot be reached" })
+
+const portOf = (simulation: Simulation): DatabasePort => {
+  const using = <A>(
+    { namespace }: Instance,
+    act: (now: MemoryDatabase, set: (to: Partial<MemoryDatabase>) => void) => A,
+  ) =>
+    Effect.suspend(() => {
+      const server = serverOf(simulation, namespace)
+      return server ? Effect.succeed(act(read(server, namespace), (to) => write(server, namespace, to))) : unreachable
+    })
+  const change = <A>(label: string, call: Effect.Effect<A, DatabaseError>) =>
+    sideEffect(`${label} in the database`, call, { replyLost: unreachable, throttled: unreachable })
+  return {
+    accepts: (instance, given) => using(instance, ({ password }) => password === Redacted.value(given)),
+    changePassword: (instance, { current, next }) =>
+      change(
+        "change root's password",
+        using(instance, ({ password }, set) => {
+          if (password === Redacted.value(current)) set({ password: Redacted.value(next) })
+          return password === Redacted.value(current)
+        }),
+      ),
+    finishUpgrade: (instance) =>
+      change(
+        "finish the upgrade",
+        using(instance, (_, set) => set({ ddlPaused: undefined })),
+      ),
+    tiflashReplicas: (instance) =>
+      using(instance, ({ tiflashReplicas: count }) => (count ? [{ tableId: "104", count }] : [])),
+  }
+}
+
+export const layer: Layer.Layer<never, never, World> = Layer.effect(Database, Effect.map(simulationOf, portOf))
