@@ -9,14 +9,14 @@ import { Cloud, Owner } from "@infra/core"
 import { Audit } from "@infra/core/internal"
 import { Effect, Either, Redacted, Schedule } from "effect"
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
+import { clientOf } from "./support/Aws.js"
 import { sandbox } from "./support/Sandbox.js"
 
 const accountId = "123456789012"
 const region = "us-west-2"
 const endpoint = sandbox.env.AWS_ENDPOINT_URL
 const credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" }
-const clientOf = (Client) => new Client({ endpoint, region, credentials: { ...credentials }, defaultsMode: "standard" })
-const [ec2, elb, iam, kms, route53] = [EC2, ElasticLoadBalancingV2, IAM, KMS, Route53].map(clientOf)
+const [ec2, elb, iam, kms, route53] = [EC2, ElasticLoadBalancingV2, IAM, KMS, Route53].map((Client) => clientOf(Client))
 
 /** Runs with a new driver, as after a restart, so that nothing is taken on trust. Failures are thrown as they are. */
 const run = (use, audit = []) =>

@@ -37,7 +37,16 @@ test("a host that is killed during creation and deletion makes one of everything
   await crash()
   await Quickstart.expectRow()
   const ours = (await Quickstart.cloudList()).filter(({ tags }) => tags["cloud.pingcap.com/owner"])
-  expect(ours.map(({ type }) => type).sort()).toEqual(["bucket", "dhcp-options", "internet-gateway", "role", "vpc"])
+  expect(ours.map(({ type }) => type).sort()).toEqual([
+    "bucket",
+    "dhcp-options",
+    "hosted-zone",
+    "internet-gateway",
+    "oidc-provider",
+    "role",
+    "role",
+    "vpc",
+  ])
 
   await kubectl.remove(...Quickstart.everything)
   await Quickstart.untilReason("cluster/orders", "Removing")
@@ -47,9 +56,16 @@ test("a host that is killed during creation and deletion makes one of everything
     await crash()
   }
   await Quickstart.expectNothingLeft()
-  for (const action of ["CreateVpc", "CreateInternetGateway", "CreateDhcpOptions", "CreateBucket", "CreateRole"]) {
+  for (const action of [
+    "CreateVpc",
+    "CreateInternetGateway",
+    "CreateDhcpOptions",
+    "CreateBucket",
+    "CreateHostedZone",
+  ]) {
     expect(await applied(calls, action), action).toHaveLength(1)
   }
+  expect(await applied(calls, "CreateRole")).toHaveLength(2)
 })
 
 test("a lost reply makes no second VPC, a denial is named, and a half-built Network can be deleted", async () => {

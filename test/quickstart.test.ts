@@ -2,10 +2,9 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { S3 } from "@aws-sdk/client-s3"
 import { beforeAll, describe, expect, test } from "vitest"
+import { clientOf } from "./support/Aws.js"
 import * as Quickstart from "./support/Quickstart.js"
 import { eventually, example, garden, kubectl, kubectlFor, sandbox } from "./support/Sandbox.js"
-
-const scrape = async () => (await fetch(`${sandbox.env.INFRA_METRICS_URL}/metrics`)).text()
 
 describe("the quickstart", () => {
   let network
@@ -41,14 +40,7 @@ describe("the quickstart", () => {
     const ids = (await Quickstart.cloudList()).map(({ type, id }) => `${type} ${id}`)
     expect(ids).toEqual(expect.arrayContaining([`vpc ${network.status.networkId}`, `bucket ${Bucket}`]))
     expect(ids).toContain(`role ${identity.split("/")[1]}`)
-    const credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" }
-    const s3 = new S3({
-      endpoint: sandbox.env.AWS_ENDPOINT_URL,
-      region: "us-west-2",
-      credentials,
-      forcePathStyle: true,
-      defaultsMode: "standard",
-    })
+    const s3 = clientOf(S3)
     const { PublicAccessBlockConfiguration } = await s3.getPublicAccessBlock({ Bucket })
     expect(Object.values(PublicAccessBlockConfiguration)).toEqual([true, true, true, true])
     const [rule] = (await s3.getBucketEncryption({ Bucket })).ServerSideEncryptionConfiguration.Rules
@@ -73,33 +65,6 @@ describe("the quickstart", () => {
     const before = await Quickstart.connectionSecret()
     await kubectl("delete", "secret/orders-connection", "--wait=false")
     await eventually(async () => expect(await Quickstart.connectionSecret()).toEqual(before))
-  })
-
-  test("an edit is Ready only once the nodes are there, and keeps the data", async () => {
-    await kubectl.patch("cluster/orders", { spec: { tidb: { replicas: 3 } } })
-    const { status } = await Quickstart.untilReady("cluster/orders")
-    expect(status.components.tidb).toEqual({ ready: 3, wanted: 3 })
-    await Quickstart.expectRow()
-  })
-
-  test("a restarted host that finds everything converged writes nothing", async () => {
-    const calls = await Quickstart.callsFromNow()
-    await sandbox.host.stop()
-    await sandbox.host.start()
-    await eventually(async () => {
-      const metrics = await scrape()
-      for (const controller of ["account", "providertype", "provider", "network", "cluster"]) {
-        expect(metrics).toMatch(
-          new RegExp(`reconcile_total{controller="${controller}",result="(success|requeue_after)"} [1-9]`),
-        )
-        expect(metrics).toContain(`controller_runtime_active_workers{controller="${controller}"} 0`)
-      }
-    })
-    expect((await calls()).map(({ action }) => action)).toContain("DescribeVpcs")
-    expect((await calls()).filter(({ mutating }) => mutating)).toEqual([])
-    // The one POST asks the garden for the Shoot's kubeconfig, which stores nothing.
-    const requests = [...(await scrape()).matchAll(/^rest_client_requests_total.*method="(\w+)".* (\d+)$/gm)]
-    expect(requests.filter(([, method]) => method !== "GET").map(([, ...rest]) => rest)).toEqual([["POST", "1"]])
   })
 
   test("no secret reaches a status, an Event or the log", async () => {

@@ -4,12 +4,18 @@ import { eventually, example, garden, kubectl, pathTo, readyOf, run, sandbox } f
 
 export const everything = [example("platform-aws"), example("quickstart")]
 
-export const untilReady = (object) =>
-  eventually(async () => {
+/** One kubectl that watches, since starting one for each look would take a core from the sandbox. Its verdict is not used. */
+const watchFor = (condition, ...objects) =>
+  kubectl("wait", `--for=${condition}`, "--timeout=120s", ...objects).catch(() => {})
+
+export const untilReady = async (object) => {
+  await watchFor("condition=Ready", object)
+  return eventually(async () => {
     const found = await kubectl.get(object)
     expect(readyOf(found)).toMatchObject({ status: "True", observedGeneration: found.metadata.generation })
     return found
-  })
+  }, 30_000)
+}
 
 export const untilReason = (object, reason) =>
   eventually(async () => {
@@ -54,6 +60,7 @@ export const cloudList = async () =>
 
 /** Nothing may be left at the moment when the last object goes, so only that is waited for. */
 export const expectNothingLeft = async () => {
+  await watchFor("delete", "infra", "--all", "-A")
   await eventually(async () => expect((await kubectl.list("infra", "-A")).map(readyOf)).toEqual([]))
   expect(await cloudList()).toEqual([])
   const made = ["-l", "app.kubernetes.io/managed-by=infra-provider"]

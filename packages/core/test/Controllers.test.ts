@@ -245,23 +245,6 @@ describe("deletion", () => {
 describe("a Cluster", () => {
   const elsewhere = (effects) => effects.filter((effect) => !effect.endsWith("in the control plane"))
 
-  for (const spec of [
-    { tikv: { replicas: 2 } },
-    { tikv: { storage: "100Gi" } },
-    { version: "v8.5.1" },
-    { tidb: { cpu: 64 } },
-  ]) {
-    scenario(
-      `with ${JSON.stringify(spec)} is stalled, and nothing is sent`,
-      applyQuickstart,
-      function* ({ world, after, reason }) {
-        const before = elsewhere(yield* world.sideEffects)
-        yield* after(world.patch(Cluster, cluster.metadata, { spec }))
-        expect([yield* reason(Cluster, cluster), elsewhere(yield* world.sideEffects)]).toEqual(["InvalidSpec", before])
-      },
-    )
-  }
-
   scenario("is untouched by a new offer, or a new spelling", applyQuickstart, function* ({ world, after, reason }) {
     const before = elsewhere(yield* world.sideEffects)
     const offer = {

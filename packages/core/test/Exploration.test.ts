@@ -42,7 +42,7 @@ lifeOf(Network, withSpec(network, { zones: ["us-west-2a"] }), {
   before: applyPlatform,
   change: (world) =>
     world.patch(Network, network.metadata, { spec: { project: "other", zones: ["us-west-2a", "us-west-2b"] } }),
-  whenReady: cloudHolds(["bucket", "gateway", "identity", "network", "nodes"]),
+  whenReady: cloudHolds(["bucket", "dns-zone", "gateway", "identity", "identity-provider", "network", "nodes"]),
   whenGone: cloudHolds([]),
 })
 

@@ -1,0 +1,252 @@
+import { annotations, Cluster, Network, Provider } from "@infra/core"
+import { MemoryPorts, cluster as memoryCluster } from "@infra/core/testing"
+import { Effect, TestClock } from "effect"
+import { describe, expect } from "vitest"
+import { examples } from "./support/Examples.js"
+import {
+  after,
+  all,
+  applyCluster,
+  edit,
+  eventsOf,
+  everyFeature,
+  inCloud,
+  kinds,
+  metadata,
+  named,
+  plane,
+  ready,
+  reason,
+  sent,
+  status,
+  story,
+  tidbCluster,
+} from "./support/Running.js"
+
+const meddle = (act) => Effect.map(MemoryPorts.cloudResources, act)
+const only = (purpose) => Effect.map(inCloud(purpose), ([entry]) => entry ?? [])
+const remove = (purpose) => Effect.flatMap(only(purpose), ([id]) => meddle((cloud) => cloud.delete(id)))
+const removeObject = (kind, name) =>
+  Effect.flatMap(Effect.zip(plane, named(kind, name)), ([client, found]) => client.delete(kind, found))
+const purposes = meddle((cloud) => [...new Set([...cloud.values()].map(({ purpose }) => purpose))].sort())
+const ofNetwork = ["bucket", "dns-zone", "gateway", "identity", "identity-provider", "network", "nodes"]
+
+story("a converged Cluster writes nothing, also after a restart", everyFeature, function* ({ world, program }) {
+  const before = yield* world.sideEffects
+  yield* after(TestClock.adjust("1 hour"), program.crash)
+  expect([yield* reason, yield* world.sideEffects]).toEqual(["Ready", before])
+})
+
+story(
+  "deletion goes by volumes, DNS, endpoint service, load balancers, key, role and pools",
+  everyFeature,
+  function* ({ world }) {
+    const before = (yield* sent).length
+    yield* after(world.delete(Cluster, metadata))
+    const effects = (yield* sent).slice(before)
+    const order = [
+      "TidbCluster",
+      "PersistentVolumeClaim",
+      "dns-record",
+      "private-link",
+      "Service",
+      "volume-key",
+      "role",
+      "Plane",
+    ]
+    const places = order.map((what) => effects.findIndex((effect) => new RegExp(`[ -]${what}[ -]`).test(effect)))
+    expect(places).toEqual(places.filter((place) => place >= 0).sort((a, b) => a - b))
+    expect([yield* purposes, (yield* all(kinds.StorageClass)).length]).toEqual([ofNetwork, 3])
+  },
+)
+
+describe("access", () => {
+  const connect = (id, account) =>
+    Effect.flatMap(only("private-link"), ([service]) =>
+      meddle((cloud) => cloud.set(id, { purpose: "connection", tag: account, configured: true, uses: [service] })),
+    )
+  const states = Effect.map(status, ({ endpoints }) =>
+    endpoints.privateLink.connections.map(({ id, state }) => `${id} ${state}`),
+  )
+
+  story("is private by default, and public for as long as it is asked for", {}, function* () {
+    const services = Effect.map(all(kinds.Service), (found) =>
+      found.map(({ metadata, spec }) => [
+        metadata.name,
+        spec.loadBalancerSourceRanges,
+        spec.ports.map(({ port }) => port),
+      ]),
+    )
+    const closed = [["db-private", ["10.20.0.0/16"], [4000]]]
+    expect([yield* services, (yield* status).endpoints.private.dnsName]).toEqual([
+      closed,
+      "orders.shop.default.tidb.internal",
+    ])
+    yield* after(edit({ access: { public: { allowedCidrs: ["203.0.113.0/24"] } } }))
+    expect(yield* services).toEqual([...closed, ["db-public", ["203.0.113.0/24"], [4000]]])
+    yield* after(edit({ access: null }))
+    expect([yield* services, (yield* status).endpoints.public, (yield* inCloud("load-balancer")).length]).toEqual([
+      closed,
+      undefined,
+      1,
+    ])
+  })
+
+  story("connections are accepted, listed, revoked, and never hold up a deletion", everyFeature, function* ({ world }) {
+    yield* after(connect("ours", "222222222222"), connect("theirs", "333333333333"))
+    expect(yield* states).toEqual(["ours Accepted", "theirs Rejected"])
+    yield* after(edit({ access: { privateLink: { allowedAccounts: ["444444444444"] } } }))
+    yield* after(connect("new", "444444444444"))
+    expect(yield* states).toEqual(["new Accepted", "ours Rejected", "theirs Rejected"])
+    yield* after(world.delete(Cluster, metadata))
+    expect(yield* purposes).toEqual(ofNetwork)
+  })
+
+  story("is closed while the nodes are stalled", everyFeature, function* () {
+    yield* after(remove("volume-key"))
+    yield* after(edit({ access: null }))
+    expect([yield* reason, yield* inCloud("private-link"), (yield* inCloud("load-balancer")).length]).toEqual([
+      "DataLost",
+      [],
+      1,
+    ])
+  })
+})
+
+describe("behind our back", () => {
+  for (const purpose of ["role", "dns-record", "private-link", "key-grant", "load-balancer"]) {
+    story(`a ${purpose} that is deleted or edited is repaired, with an Event`, everyFeature, function* ({ world }) {
+      const [, before] = structuredClone(yield* only(purpose))
+      const spoil = Effect.map(only(purpose), ([, found]) => Object.assign(found, { configured: false }))
+      for (const damage of [spoil, remove(purpose)]) {
+        const told = yield* world.events
+        yield* after(damage, TestClock.adjust("12 minutes"))
+        expect([yield* reason, (yield* inCloud(purpose)).map(([, found]) => found)]).toEqual([
+          "Ready",
+          expect.arrayContaining([before]),
+        ])
+        expect((yield* world.events).slice(told.length).join()).toMatch(/CloudResource|Repaired/)
+      }
+    })
+  }
+
+  story("a role that lost our tag is neither changed nor deleted", {}, function* ({ world }) {
+    const [id, role] = yield* only("role")
+    yield* after(Effect.sync(() => Object.assign(role, { tag: "theirs", settings: "theirs" })))
+    expect(yield* reason).toBe("ForeignResource")
+    yield* after(world.delete(Cluster, metadata))
+    expect([yield* reason, yield* only("role")]).toEqual([
+      "ForeignResource",
+      [id, expect.objectContaining({ settings: "theirs" })],
+    ])
+  })
+
+  for (const purpose of ["volume-key", "volume"]) {
+    story(`a lost ${purpose} is not replaced by an empty one`, everyFeature, function* () {
+      const [id] = (yield* inCloud(purpose)).at(-1)
+      const before = yield* sent
+      yield* after(meddle((cloud) => cloud.delete(id)))
+      expect([yield* reason, (yield* ready).message, yield* sent]).toEqual([
+        "DataLost",
+        expect.stringContaining(id),
+        before,
+      ])
+    })
+  }
+
+  story("a port that is added to a Service is taken away", {}, function* () {
+    const service = yield* named(kinds.Service, "db-private")
+    yield* after(
+      (yield* plane).patch(kinds.Service, service, { spec: { ports: [...service.spec.ports, { port: 10080 }] } }),
+    )
+    expect((yield* named(kinds.Service, "db-private")).spec).toEqual(service.spec)
+  })
+
+  story("a deleted Service is made again, unless an endpoint service holds it", everyFeature, function* () {
+    yield* after(removeObject(kinds.Service, "db-public"))
+    expect([yield* reason, (yield* inCloud("load-balancer")).length]).toEqual(["Ready", 2])
+    yield* after(removeObject(kinds.Service, "db-private"))
+    expect(yield* reason).toBe("EndpointHeld")
+    yield* after(edit({ access: { privateLink: null } }))
+    expect(yield* reason).toBe("Ready")
+  })
+
+  story("a deleted TidbCluster comes back as it ran, not as the spec has come to be", {}, function* () {
+    yield* after(edit({ version: "v8.5.7", maintenanceWindow: { days: ["Friday"], start: "00:00", duration: "1h" } }))
+    const [{ spec }, volumes] = [yield* tidbCluster, yield* inCloud("volume")]
+    yield* after(removeObject(kinds.TidbCluster, "db"))
+    expect([(yield* tidbCluster).spec, yield* inCloud("volume"), yield* reason]).toEqual([
+      spec,
+      volumes,
+      "AwaitingWindow",
+    ])
+    expect(yield* eventsOf("Repaired")).toHaveLength(1)
+  })
+
+  story("a Cluster whose claim was deleted is not resumed on an empty one", { paused: true }, function* () {
+    yield* after(removeObject(kinds.Claim, "tikv-db-tikv-1"))
+    yield* after(edit({ paused: false }))
+    expect([yield* reason, yield* all(kinds.StatefulSet)]).toEqual(["DataLost", []])
+  })
+})
+
+describe("encryption", () => {
+  story("puts every volume under the key, which is granted to the volume driver", everyFeature, function* () {
+    const { encryptionKey } = yield* status
+    expect((yield* inCloud("volume")).map(([, { uses }]) => uses)).toEqual(Array(8).fill([encryptionKey]))
+    expect((yield* only("key-grant"))[1].settings).toBe(`${encryptionKey} the volume driver`)
+  })
+
+  const keyId = "arn:aws:kms:us-west-2:222222222222:key/theirs"
+  story("with the customer's key makes none", { encryption: { enabled: true, keyId } }, function* () {
+    expect([yield* reason, yield* inCloud("volume-key"), (yield* only("volume"))[1].uses]).toEqual([
+      "Ready",
+      [],
+      [keyId],
+    ])
+  })
+
+  for (const other of [keyId.replace("222222222222", "123456789012"), keyId.replace("west", "east")]) {
+    story(`refuses ${other} even without admission`, { encryption: { enabled: true, keyId: other } }, function* () {
+      expect([yield* reason, yield* inCloud("key-grant")]).toEqual(["InvalidSpec", []])
+    })
+  }
+
+  story(
+    "keeps the key while volumes that were left behind need it",
+    { encryption: { enabled: true } },
+    function* ({ world }) {
+      const fleet = yield* memoryCluster("the fleet")
+      yield* world.patch(Network, examples.network.metadata, {
+        metadata: { annotations: { [annotations.suspend]: "true" } },
+      })
+      yield* after(fleet.delete(kinds.Plane, (yield* fleet.live.list(kinds.Plane))[0]), world.delete(Cluster, metadata))
+      expect([yield* world.get(Cluster, metadata), (yield* inCloud("volume-key")).length]).toEqual([undefined, 1])
+      expect(yield* eventsOf("CloudResourceRetained")).not.toEqual([])
+    },
+  )
+})
+
+describe("identity", () => {
+  story("is bound to the Cluster's own service accounts and prefix", {}, function* () {
+    const { dataPlaneNamespace: namespace, storageAccess } = yield* status
+    expect(JSON.parse((yield* only("role"))[1].settings)).toMatchObject({
+      prefix: namespace,
+      subjects: ["tikv", "tidb-backup-manager"].map((name) => `system:serviceaccount:${namespace}:${name}`),
+    })
+    const { serviceAccount, env, additionalVolumes } = (yield* tidbCluster).spec.tikv
+    expect([serviceAccount, env[0].value, additionalVolumes.length]).toEqual(["tikv", storageAccess.identity, 1])
+  })
+
+  const withoutIssuer = (world) =>
+    Effect.zipRight(
+      applyCluster({})(world),
+      world.patch(Provider, examples.provider.metadata, { spec: { gardener: { managedIssuer: false } } }),
+    )
+
+  story("is a key in a Secret without an issuer, and a lost key is replaced", withoutIssuer, function* () {
+    expect([yield* inCloud("role"), (yield* status).storageAccess.secretName]).toEqual([[], "db-storage-key"])
+    yield* after(remove("access-key"))
+    expect([yield* reason, (yield* inCloud("access-key")).length]).toEqual(["Ready", 1])
+  })
+})

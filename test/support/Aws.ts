@@ -1,0 +1,19 @@
+import { STS } from "@aws-sdk/client-sts"
+import { sandbox } from "./Sandbox.js"
+
+/** A client of the sandbox's AWS, as an administrator of the platform's account unless given other credentials. */
+export const clientOf = (Client, credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" }) =>
+  new Client({
+    endpoint: sandbox.env.AWS_ENDPOINT_URL,
+    region: "us-west-2",
+    credentials: { ...credentials },
+    defaultsMode: "standard",
+    forcePathStyle: true,
+  })
+
+/** The credentials of somebody in another account. */
+export const credentialsIn = async (account) => {
+  const role = { RoleArn: `arn:aws:iam::${account}:role/customer`, RoleSessionName: "test" }
+  const { AccessKeyId, SecretAccessKey, SessionToken } = (await clientOf(STS).assumeRole(role)).Credentials
+  return { accessKeyId: AccessKeyId, secretAccessKey: SecretAccessKey, sessionToken: SessionToken }
+}
