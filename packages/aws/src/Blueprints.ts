@@ -71,6 +71,7 @@ export const blueprintsOf = (session: Session): CloudAccount => ({
   },
   missingVolumes: ({ region, ids }) => Volumes.missing(session, region, ids),
   findLoadBalancer: (query) => LoadBalancer.find(session, query),
+  sweepLoadBalancers: (spec) => LoadBalancer.sweep(session, spec),
   privateLink: (spec) => only(EndpointService.make(session, spec)),
   consumersOf: ({ region, id }) => Consumers.of(session, region, id),
 })

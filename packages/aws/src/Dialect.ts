@@ -1,4 +1,5 @@
 import type { CloudDialect } from "@infra/core"
+import { refusalIn } from "./Errors.js"
 
 const annotation = "service.beta.kubernetes.io/aws-load-balancer"
 
@@ -13,6 +14,7 @@ export const dialect: CloudDialect = {
     [`${annotation}-cross-zone-load-balancing-enabled`]: "true",
     ...(reach === "private" ? { [`${annotation}-internal`]: "true" } : {}),
   }),
+  refusalIn,
   loadBalancerNames: (region) => [`*.elb.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`],
   encryptedVolumes: (key) => ({ encrypted: "true", kmsKeyId: key }),
   federation: ({ region, identity, tokenFile }) => ({

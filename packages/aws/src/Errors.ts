@@ -73,6 +73,13 @@ export const classify = (action: string, cause: unknown): CloudError => {
   return new CloudError({ kind, message, cause })
 }
 
+/** The same for an error that another program met, of which we have only the text. */
+export const refusalIn = (complaint: string): CloudError | undefined =>
+  (complaint.match(/\b[A-Z][a-z]+[A-Z][A-Za-z]+(?=:)/g) ?? [])
+    .map((name) => Object.assign(new Error(complaint), { name, $metadata: { httpStatusCode: 400 } }))
+    .map((cause) => classify("The data plane's cloud controller", cause))
+    .find(({ kind }) => kind === "Quota" || kind === "Denied")
+
 export const hasCode = (error: unknown, codes: ReadonlyArray<string>): boolean => {
   const failure = error instanceof CloudError ? Option.getOrUndefined(decodeFailure(error.cause)) : undefined
   return failure !== undefined && codes.some((code) => codeOf(code) === codeOf(failure.name))

@@ -66,14 +66,16 @@ test("a failure that EC2 lists in a successful answer is a failure", async () =>
   })
 })
 
-test("a customer's key that is denied to us has no grant to remove, and a new one names the action", async () => {
-  const account = await accountFor({ DescribeKey: [400, '{"__type":"AccessDeniedException"}'] })
+test.each([
+  ["DescribeKey", {}],
+  ["ListGrants", { DescribeKey: [200, '{"KeyMetadata":{"Arn":"arn:theirs"}}'] }],
+])("a customer's key that denies us %s names the action, and holds up no removal", async (action, answers) => {
+  const account = await accountFor({ ...answers, [action]: [400, '{"__type":"AccessDeniedException"}'] })
   const [grant] = account.volumeKey({ region, user: account.principal, key: "alias/theirs" }).resources
-  expect(await Effect.runPromise(grant.observe({ tag: "ours" }, undefined))).toEqual([])
-  expect(await failureOf(grant.create({ tag: "ours" }))).toMatchObject({
-    kind: "Denied",
-    message: expect.stringContaining("kms:DescribeKey"),
-  })
+  const [found] = await Effect.runPromise(grant.observe({ tag: "ours" }, undefined))
+  const message = expect.stringContaining(`kms:${action}`)
+  expect(await failureOf(found.updates())).toMatchObject({ kind: "Denied", message })
+  expect(await failureOf(found.delete)).toMatchObject({ kind: "NotEmpty", message })
 })
 
 test("a provider that has lost its audience gets it back", async () => {
@@ -93,4 +95,18 @@ test("what a role wants covers who may assume it", async () => {
   const wantedFor = (subjects) =>
     account.federatedIdentity({ bucket: "b", prefix: "p", issuer: "https://i.example", subjects }).resources[0].wanted
   expect(wantedFor(["a"])).not.toEqual(wantedFor(["b"]))
+})
+
+test.each([
+  ["api error TooManyLoadBalancers: The maximum number has been reached", "Quota", /network load balancers per region/],
+  [
+    "api error AccessDenied: not authorized to perform: elasticloadbalancing:CreateListener",
+    "Denied",
+    /CreateListener/,
+  ],
+  ["api error RequestLimitExceeded: slow down", undefined, /^$/],
+  ["could not find any suitable subnets", undefined, /^$/],
+])("a cloud controller's %s is read for what it is", async (complaint, kind, message) => {
+  const refusal = (await driverFor({})).dialect.refusalIn(`Error syncing load balancer: ${complaint}`)
+  expect([refusal?.kind, refusal?.message ?? ""]).toEqual([kind, expect.stringMatching(message)])
 })

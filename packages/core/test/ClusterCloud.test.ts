@@ -1,12 +1,25 @@
-import { annotations, Cluster, Network, Provider } from "@infra/core"
+import {
+  annotations,
+  Cloud,
+  CloudError,
+  Cluster,
+  Database,
+  DatabaseError,
+  Namespace,
+  Network,
+  Provider,
+  Secret,
+} from "@infra/core"
 import { MemoryPorts, cluster as memoryCluster } from "@infra/core/testing"
-import { Effect, TestClock } from "effect"
+import { Effect, Layer, TestClock } from "effect"
 import { describe, expect } from "vitest"
-import { examples } from "./support/Examples.js"
+import { applyNetwork, examples, reasonOf, withSpec } from "./support/Examples.js"
 import {
   after,
   all,
   applyCluster,
+  connection,
+  database,
   edit,
   eventsOf,
   everyFeature,
@@ -17,6 +30,7 @@ import {
   plane,
   ready,
   reason,
+  removeObject,
   sent,
   status,
   story,
@@ -26,8 +40,6 @@ import {
 const meddle = (act) => Effect.map(MemoryPorts.cloudResources, act)
 const only = (purpose) => Effect.map(inCloud(purpose), ([entry]) => entry ?? [])
 const remove = (purpose) => Effect.flatMap(only(purpose), ([id]) => meddle((cloud) => cloud.delete(id)))
-const removeObject = (kind, name) =>
-  Effect.flatMap(Effect.zip(plane, named(kind, name)), ([client, found]) => client.delete(kind, found))
 const purposes = meddle((cloud) => [...new Set([...cloud.values()].map(({ purpose }) => purpose))].sort())
 const ofNetwork = ["bucket", "dns-zone", "gateway", "identity", "identity-provider", "network", "nodes"]
 
@@ -102,6 +114,97 @@ describe("access", () => {
     expect(yield* purposes).toEqual(ofNetwork)
   })
 
+  const admitted = Effect.map(named(kinds.NetworkPolicy, "clients"), ({ spec }) =>
+    spec.ingress[0].from.map(({ ipBlock }) => ipBlock.cidr),
+  )
+
+  story("is enforced by NetworkPolicies, which see a public client's own address", everyFeature, function* () {
+    const { podSelector, ingress } = (yield* named(kinds.NetworkPolicy, "isolation")).spec
+    expect([podSelector, ingress.flatMap(({ from }) => from)]).toEqual([
+      {},
+      [
+        { podSelector: {} },
+        { namespaceSelector: {}, podSelector: { matchLabels: { "app.kubernetes.io/name": "tidb-operator" } } },
+        { namespaceSelector: { matchLabels: { "cloud.pingcap.com/monitoring": "true" } } },
+      ],
+    ])
+    expect((yield* named(kinds.NetworkPolicy, "clients")).spec.ingress[0].ports).toEqual([
+      { protocol: "TCP", port: 4000 },
+    ])
+    expect([yield* admitted, (yield* named(kinds.Service, "db-public")).spec.externalTrafficPolicy]).toEqual([
+      ["10.20.0.0/16", "203.0.113.0/24"],
+      "Local",
+    ])
+  })
+
+  for (const [trouble, cause] of Object.entries({
+    "the spec is refused": () => edit({ tikv: { storage: "1Gi" } }),
+    "its deletion is refused": (world) =>
+      Effect.zip(edit({ deletionProtection: true }), world.delete(Cluster, metadata)),
+    "the private Service is stuck": () => removeObject(kinds.Service, "db-private"),
+    "the password is lost": (world) =>
+      Effect.zip(removeObject(Secret, "db-init"), world.delete(Secret, { name: "orders-connection" })),
+  })) {
+    story(
+      `can be narrowed and closed while ${trouble}`,
+      { access: everyFeature.access },
+      function* ({ world, program }) {
+        yield* after(connect("ours", "222222222222"))
+        yield* after(program.crash, cause(world))
+        yield* after(
+          edit({
+            access: {
+              public: { allowedCidrs: ["203.0.113.7/32"] },
+              privateLink: { allowedAccounts: ["444444444444"] },
+            },
+          }),
+        )
+        expect([(yield* status).conditions[1].type, yield* admitted, yield* states]).toEqual([
+          "Stalled",
+          ["10.20.0.0/16", "203.0.113.7/32"],
+          ["ours Rejected"],
+        ])
+        yield* after(edit({ access: null }))
+        expect([yield* admitted, yield* inCloud("private-link"), yield* named(kinds.Service, "db-public")]).toEqual([
+          ["10.20.0.0/16"],
+          [],
+          undefined,
+        ])
+      },
+    )
+  }
+
+  const noTunnel = Layer.merge(
+    MemoryPorts.layer,
+    Layer.succeed(Database, { accepts: () => new DatabaseError({ message: "no tunnel" }) }),
+  )
+  story(
+    "and the nodes can be changed while the database does not answer",
+    {},
+    function* () {
+      yield* after(edit({ passwordRevision: 1, access: { public: everyFeature.access.public }, tidb: { replicas: 3 } }))
+      expect([yield* reason, (yield* status).components.tidb.ready, (yield* inCloud("load-balancer")).length]).toEqual([
+        "DatabaseError",
+        3,
+        2,
+      ])
+    },
+    noTunnel,
+  )
+
+  story("that the cloud's quota refuses says so", {}, function* () {
+    const { dataPlaneNamespace: namespace } = yield* status
+    const complaint = {
+      type: "Warning",
+      reason: "SyncLoadBalancerFailed",
+      note: "over the quota",
+      regarding: { kind: "Service", name: "db-public" },
+    }
+    yield* (yield* plane).create(kinds.Event, { ...complaint, metadata: { namespace, name: "complaint" } })
+    yield* Effect.zipRight(edit({ access: everyFeature.access }), TestClock.adjust("1 second"))
+    expect(yield* ready).toMatchObject({ reason: "CloudQuotaExceeded", message: "over the quota" })
+  })
+
   story("is closed while the nodes are stalled", everyFeature, function* () {
     yield* after(remove("volume-key"))
     yield* after(edit({ access: null }))
@@ -166,7 +269,8 @@ describe("behind our back", () => {
     yield* after(removeObject(kinds.Service, "db-public"))
     expect([yield* reason, (yield* inCloud("load-balancer")).length]).toEqual(["Ready", 2])
     yield* after(removeObject(kinds.Service, "db-private"))
-    expect(yield* reason).toBe("EndpointHeld")
+    yield* after(edit({ passwordRevision: 1 }))
+    expect([yield* reason, yield* connection("password")]).toEqual(["EndpointHeld", (yield* database()).password])
     yield* after(edit({ access: { privateLink: null } }))
     expect(yield* reason).toBe("Ready")
   })
@@ -183,12 +287,114 @@ describe("behind our back", () => {
     expect(yield* eventsOf("Repaired")).toHaveLength(1)
   })
 
+  story("an edit that would expose the TidbCluster or lose its volumes is undone", {}, function* () {
+    const before = yield* tidbCluster
+    const spec = { pvReclaimPolicy: "Delete", tidb: { service: { type: "LoadBalancer", exposeStatus: true } } }
+    yield* after((yield* plane).patch(kinds.TidbCluster, before, { spec }))
+    expect([(yield* tidbCluster).spec, (yield* eventsOf("Repaired")).length]).toEqual([before.spec, 1])
+  })
+
+  story("no node is restarted while its claim is being deleted", {}, function* () {
+    const claim = yield* named(kinds.Claim, "tikv-db-tikv-2")
+    yield* (yield* plane).patch(kinds.Claim, claim, { metadata: { finalizers: ["kubernetes.io/pvc-protection"] } })
+    yield* after(removeObject(kinds.Claim, "tikv-db-tikv-2"))
+    yield* after(edit({ paused: true }))
+    expect([yield* reason, (yield* tidbCluster).spec.suspendAction.suspendStatefulSet]).toEqual(["DataLost", false])
+  })
+
+  story("PD can lose one claim, but not most", { paused: true }, function* () {
+    yield* after(removeObject(kinds.Claim, "pd-db-pd-0"))
+    expect(yield* reason).toBe("Ready")
+    yield* after(removeObject(kinds.Claim, "pd-db-pd-1"))
+    expect(yield* reason).toBe("DataLost")
+  })
+
+  story("a load balancer that its Service left behind goes with the Cluster", {}, function* ({ world, program }) {
+    const service = yield* named(kinds.Service, "db-private")
+    yield* Effect.all([program.crash, (yield* plane).patch(kinds.Service, service, { metadata: { finalizers: [] } })])
+    yield* after(removeObject(kinds.Service, "db-private"), world.delete(Cluster, metadata))
+    expect(yield* purposes).toEqual(ofNetwork)
+  })
+
   story("a Cluster whose claim was deleted is not resumed on an empty one", { paused: true }, function* () {
     yield* after(removeObject(kinds.Claim, "tikv-db-tikv-1"))
     yield* after(edit({ paused: false }))
     expect([yield* reason, yield* all(kinds.StatefulSet)]).toEqual(["DataLost", []])
   })
 })
+
+describe("restored into another control plane, without its status", () => {
+  /** Removes the object with no cleanup, and applies it again with only its instance id. */
+  const restore = (world, kind, object, meanwhile = Effect.void) =>
+    Effect.gen(function* () {
+      const { annotations: marks } = (yield* world.get(kind, object.metadata)).metadata
+      yield* after(world.patch(kind, object.metadata, { metadata: { annotations: { [annotations.suspend]: "true" } } }))
+      yield* after(
+        world.patch(kind, object.metadata, { metadata: { finalizers: [] } }),
+        world.delete(kind, object.metadata),
+        meanwhile,
+      )
+      yield* world.apply(kind, { ...object, metadata: { ...object.metadata, annotations: marks } })
+    })
+  const encrypted = { encryption: { enabled: true } }
+
+  story(
+    "a Cluster finds all that it had, and closes what it no longer asks for",
+    { ...encrypted, access: everyFeature.access },
+    function* ({ world }) {
+      const [key, password] = [yield* only("volume-key"), yield* connection("password")]
+      yield* after(restore(world, Cluster, withSpec(examples.cluster, encrypted)))
+      expect([yield* reason, yield* inCloud("volume-key"), yield* connection("password")]).toEqual([
+        "Ready",
+        [key],
+        password,
+      ])
+      expect([yield* inCloud("private-link"), (yield* inCloud("load-balancer")).length]).toEqual([[], 1])
+    },
+  )
+
+  for (const [what, lose] of Object.entries({
+    key: remove("volume-key"),
+    namespace: Effect.flatMap(all(kinds.TidbCluster), ([{ metadata }]) => removeObject(Namespace, metadata.namespace)),
+  })) {
+    story(`a Cluster whose ${what} is gone is stalled`, encrypted, function* ({ world }) {
+      yield* after(restore(world, Cluster, withSpec(examples.cluster, encrypted), lose))
+      expect([yield* reason, (yield* inCloud("volume")).length]).toEqual(["DataLost", 6])
+    })
+  }
+
+  story("a Network that is deleted at once leaves nothing", applyNetwork, function* ({ world }) {
+    const { network } = examples
+    const { metadata: stored } = yield* world.get(Network, network.metadata)
+    yield* restore(world, Network, { ...network, metadata: { ...network.metadata, finalizers: stored.finalizers } })
+    yield* after(world.delete(Network, network.metadata))
+    expect(yield* purposes).toEqual([])
+  })
+})
+
+const neverSettles = Cloud.layer([
+  Effect.map(MemoryPorts.cloudDriver("aws"), (driver) => {
+    const observe = () => new CloudError({ kind: "Unsettled", message: "no such principal" })
+    const spoil = (account) => (spec) => {
+      const { resources, result } = account.federatedIdentity(spec)
+      return { result, resources: resources.map((resource) => ({ ...resource, observe })) }
+    }
+    return {
+      ...driver,
+      open: (access) =>
+        Effect.map(driver.open(access), (account) => ({ ...account, federatedIdentity: spoil(account) })),
+    }
+  }),
+])
+
+story(
+  "a cloud that says 'not yet' for ever is a stall",
+  {},
+  function* () {
+    expect(yield* ready).toMatchObject({ reason: "CloudRefused", message: "no such principal" })
+  },
+  Layer.mergeAll(MemoryPorts.installation, MemoryPorts.dataPlane, neverSettles),
+)
 
 describe("encryption", () => {
   story("puts every volume under the key, which is granted to the volume driver", everyFeature, function* () {
@@ -204,6 +410,15 @@ describe("encryption", () => {
       [],
       [keyId],
     ])
+  })
+
+  story("refuses a key that another tenant uses", { encryption: { enabled: true, keyId } }, function* ({ world }) {
+    const [network, cluster] = [
+      examples.network,
+      withSpec(examples.cluster, { encryption: { enabled: true, keyId } }),
+    ].map((object) => ({ ...object, metadata: { ...object.metadata, namespace: "rival" } }))
+    yield* after(world.apply(Network, network), world.apply(Cluster, cluster))
+    expect([yield* reasonOf(world, Cluster, cluster), (yield* inCloud("key-grant")).length]).toEqual(["InvalidSpec", 1])
   })
 
   for (const other of [keyId.replace("222222222222", "123456789012"), keyId.replace("west", "east")]) {
@@ -248,5 +463,7 @@ describe("identity", () => {
     expect([yield* inCloud("role"), (yield* status).storageAccess.secretName]).toEqual([[], "db-storage-key"])
     yield* after(remove("access-key"))
     expect([yield* reason, (yield* inCloud("access-key")).length]).toEqual(["Ready", 1])
+    yield* after(Effect.map(only("access-key"), ([, key]) => Object.assign(key, { configured: false })))
+    expect((yield* inCloud("access-key")).map(([, { configured }]) => configured)).toEqual([true])
   })
 })

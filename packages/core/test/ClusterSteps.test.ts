@@ -1,4 +1,4 @@
-import { Cluster, ProviderType } from "@infra/core"
+import { annotations, Cluster, ProviderType } from "@infra/core"
 import { MemoryPorts } from "@infra/core/testing"
 import { Effect, TestClock } from "effect"
 import { describe, expect } from "vitest"
@@ -7,6 +7,7 @@ import {
   after,
   all,
   applyCluster,
+  current,
   database,
   edit,
   inCloud,
@@ -88,6 +89,16 @@ describe("scaling", () => {
     expect(yield* running).toMatchObject({ pd: { replicas: 3 }, tikv: { replicas: 4, config: "" } })
     yield* after(database({ failedStore: "" }))
     expect([yield* reason, yield* steps]).toEqual(["Ready", expect.arrayContaining(["ScaleOut", "Reconfigure"])])
+  })
+
+  story("a scale-out that waits for a failed store does not hold up larger disks", {}, function* () {
+    yield* after(database({ failedStore: "db-tikv-1" }))
+    yield* after(edit({ tikv: { replicas: 4 } }))
+    yield* after(edit({ tikv: { storage: "400Gi" }, tidb: { memory: "15Gi" } }))
+    expect([yield* capacities, (yield* status).pendingSteps]).toEqual([
+      expect.arrayContaining(Array(4).fill("400Gi")),
+      undefined,
+    ])
   })
 
   story("a count that was edited by hand is put back", {}, function* () {
@@ -225,12 +236,50 @@ describe("upgrades and restarts", () => {
     expect([yield* reason, (yield* running).tikv.baseImage]).toEqual(["Ready", "mirror/tikv"])
   })
 
+  const force = (world) =>
+    Effect.flatMap(current, ({ metadata }) =>
+      world.patch(Cluster, metadata, {
+        metadata: { annotations: { [annotations.forceRestart]: `${metadata.generation}` } },
+      }),
+    )
+
+  story("a version that does not start can be left for a later one, on its owner's word", {}, function* ({ world }) {
+    yield* after(world.patch(ProviderType, examples.type.metadata, { spec: { versions: ["v8.5.7", "v8.5.8"] } }))
+    yield* after(database({ poison: "tidb:v8.5.7" }), edit({ version: "v8.5.7" }))
+    yield* after(edit({ version: "v8.5.8" }))
+    expect((yield* ready).message).toContain(`${annotations.forceRestart}=${(yield* current).metadata.generation}`)
+    yield* force(world)
+    // The stand-in still reports the risk that was accepted.
+    expect((yield* Effect.flip(after())).message).toMatch(/^In .*an upgrade began on a cluster that had not converged$/)
+    expect([yield* reason, (yield* status).version]).toEqual(["Ready", "v8.5.8"])
+  })
+
+  story("that word counts for one generation", {}, function* ({ world }) {
+    yield* after(database({ failedStore: "db-tikv-1" }), edit({ tidb: { replicas: 3 } }))
+    yield* after(edit({ tikv: { memory: "32Gi" } }))
+    yield* after(force(world))
+    expect((yield* status).pendingSteps).toBeUndefined()
+    yield* after(edit({ tikv: { memory: "30Gi" } }))
+    expect((yield* status).pendingSteps).toEqual(["Reconfigure"])
+  })
+
+  story("a bad default that an edit took along is corrected without the window", { maintenanceWindow }, function* () {
+    yield* after(
+      database({ poison: "typo" }),
+      MemoryPorts.setClusterConfig({ defaults: { images: { tikv: "typo/tikv" } } }),
+    )
+    yield* after(edit({ tikv: { memory: "15Gi" } }))
+    expect(yield* reason).toBe("Converging")
+    yield* after(MemoryPorts.setClusterConfig({ defaults: {} }))
+    expect(yield* reason).toBe("Ready")
+  })
+
   story("DDL runs again even when the operator forgets that it paused it", {}, function* () {
     yield* after(database({ forgetful: true }), edit({ version: "v8.5.7" }))
     expect([yield* reason, (yield* database()).ddlPaused]).toEqual(["Ready", undefined])
   })
 
-  story("an upgrade is not done while the operator's note is there, and our writes keep the note", {}, function* () {
+  story("a correction during an upgrade keeps the operator's note", {}, function* () {
     const note = "tidb.pingcap.com/smooth-upgrade-ddl-paused"
     yield* after(database({ poison: "tidb:v8.5.7" }), edit({ version: "v8.5.7" }))
     yield* after(edit({ tidb: { config: { "token-limit": 9 } } }))

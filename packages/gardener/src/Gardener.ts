@@ -87,6 +87,12 @@ const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => (
     return { name: shoot.metadata.name, kubernetesVersion: shoot.spec.kubernetes.version, issuer: issuerOf(shoot) }
   }),
 
+  issuerOf: (site) =>
+    Effect.map(
+      confirmOwn(garden, Shoot, refOf(site, garden.namespace), site.owner),
+      (shoot) => shoot && issuerOf(shoot),
+    ),
+
   // Gardener runs the volume driver in the seed, with the Shoot's own cloud credentials.
   volumeDriver: Effect.fnUntraced(function* (offer) {
     const { settings, provider } = yield* offerOf(offer)

@@ -9,7 +9,7 @@ import { routesOf, serve } from "@infra/webhooks"
 import { Effect, Fiber, Logger, LogLevel, TestClock } from "effect"
 import jsonPatch from "fast-json-patch"
 import { expect } from "vitest"
-import { newAuthority, newServer } from "../../core/src/controllers/cluster/Certificates.js"
+import { newAuthority, newServer } from "../../core/test/support/Certificates.js"
 import { Gadget } from "../../core/test/support/KubeContract.js"
 
 const authority = await Effect.runPromise(newAuthority("test"))

@@ -1,16 +1,23 @@
 import type { IdentityKeys } from "@infra/core"
 import { Effect, Redacted } from "effect"
+import { allPages } from "../Paging.js"
 import { createdId } from "../Service.js"
 import type { Session } from "../Session.js"
-import { gone, listed } from "./Iam.js"
+import { gone } from "./Iam.js"
 
 /** `user` is an IAM user's name or ARN. */
 export const of = ({ iam }: Session, user: string): IdentityKeys => {
   const UserName = user.slice(user.lastIndexOf("/") + 1)
   return {
-    list: listed(
-      (Marker) => iam.read("ListAccessKeys", (client, abort) => client.listAccessKeys({ UserName, Marker }, abort)),
-      (page) => page.AccessKeyMetadata?.map(({ AccessKeyId }) => AccessKeyId),
+    list: allPages(
+      (Marker: string | undefined) =>
+        iam.read("ListAccessKeys", (client, abort) => client.listAccessKeys({ UserName, Marker }, abort)),
+      (page) => page.Marker,
+      (page) =>
+        page.AccessKeyMetadata?.map(({ AccessKeyId = "", Status }) => ({
+          id: AccessKeyId,
+          active: Status === "Active",
+        })),
     ),
     create: Effect.gen(function* () {
       const { AccessKey } = yield* iam.change("CreateAccessKey", (client, abort) =>

@@ -97,8 +97,23 @@ export const make = (session: Session, { region, user, key }: GrantSpec): CloudR
       return grants.length > 0 ? [found(Arn, tag, grants)] : []
     })
 
-  // A customer's key that is out of reach must not hold up a removal. Otherwise a create follows, and says why it fails.
-  const outOfReach = key ? tolerate("NotFound", "InvalidArn", "AccessDenied") : tolerate("NotFound")
+  /** Our grant may be on a customer's key that we may not look at. That stalls its use, and must not hold up a removal. */
+  const unseen = (id: string, tag: string, denial: CloudError): Found => ({
+    id,
+    tag,
+    updates: () => denial,
+    delete: new CloudError({ kind: "NotEmpty", message: denial.message }),
+  })
+
+  const observe = (tag: string, known: string) =>
+    look(tag, known).pipe(
+      tolerate("NotFound", "InvalidArn"),
+      Effect.map((grants) => grants ?? []),
+      Effect.catchIf(
+        (error) => key !== undefined && error.kind === "Denied",
+        (denial) => Effect.succeed([unseen(known, tag, denial)]),
+      ),
+    )
 
   return {
     purpose,
@@ -108,8 +123,7 @@ export const make = (session: Session, { region, user, key }: GrantSpec): CloudR
     // KMS answers a repeated create with the first one's grant.
     uniqueName: true,
     holdsData: false,
-    observe: ({ tag }, known = key) =>
-      known ? Effect.map(outOfReach(look(tag, known)), (grants) => grants ?? []) : Effect.succeed([]),
+    observe: ({ tag }, known = key) => (known ? observe(tag, known) : Effect.succeed([])),
     create: ({ tag }, idOf) => Effect.tap(keyOf(idOf, key), (arn) => grant(arn, tag)),
   }
 }

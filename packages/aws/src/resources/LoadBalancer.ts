@@ -3,6 +3,7 @@ import { Effect } from "effect"
 import { allPages } from "../Paging.js"
 import { tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
+import * as Tagged from "./Tagged.js"
 
 type Query = Parameters<CloudAccount["findLoadBalancer"]>[0]
 
@@ -37,6 +38,31 @@ export const find = (session: Session, { region, service }: Query): CloudCall<Lo
       ports: ports.toSorted((a, b) => a - b),
     }
   }).pipe(tolerate("LoadBalancerNotFound"))
+
+/** The controller leaves its target groups when a load balancer went first, and all when its finalizer was removed. */
+export const sweep = (
+  session: Session,
+  { region, namespace, services }: Parameters<CloudAccount["sweepLoadBalancers"]>[0],
+): CloudCall<ReadonlyArray<string>> =>
+  Effect.gen(function* () {
+    const elb = session.elb(region)
+    const tag = { Key: serviceKey, Values: services.map((name) => `${namespace}/${name}`) }
+    const arns = yield* Tagged.search(session, region, "elasticloadbalancing", tag)
+    const [balancers = [], groups = []] = ["loadbalancer", "targetgroup"].map((type) =>
+      arns.filter((arn) => arn.includes(`:${type}/`)),
+    )
+    for (const LoadBalancerArn of balancers) {
+      yield* elb
+        .change("DeleteLoadBalancer", (client, abort) => client.deleteLoadBalancer({ LoadBalancerArn }, abort))
+        .pipe(tolerate("LoadBalancerNotFound"))
+    }
+    for (const TargetGroupArn of groups) {
+      yield* elb
+        .change("DeleteTargetGroup", (client, abort) => client.deleteTargetGroup({ TargetGroupArn }, abort))
+        .pipe(tolerate("TargetGroupNotFound"))
+    }
+    return [...balancers, ...groups]
+  })
 
 /**
  * A new one has its name minutes before an endpoint service can take it. The error is `InUse` rather than `Unsettled`,

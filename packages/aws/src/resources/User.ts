@@ -59,7 +59,7 @@ export const make = (session: Session, grants: Statements): CloudResource => {
   const remove = (UserName: string) =>
     Effect.gen(function* () {
       const keys = AccessKeys.of(session, UserName)
-      yield* Effect.forEach(yield* keys.list, keys.revoke)
+      yield* Effect.forEach(yield* keys.list, ({ id }) => keys.revoke(id))
       yield* strip(permissionsOf(session, UserName))
       yield* iam.change("DeleteUser", (client, abort) => client.deleteUser({ UserName }, abort))
     })

@@ -2,10 +2,10 @@ import type { KeyState } from "@aws-sdk/client-kms"
 import { type CloudCall, CloudError, type CloudResource, type Found, type Update } from "@infra/core"
 import { Effect } from "effect"
 import { abridged } from "../Errors.js"
-import { allPages } from "../Paging.js"
 import { createdId, tolerate } from "../Service.js"
 import type { Session } from "../Session.js"
 import { ownerKey, tagsOf } from "../Tags.js"
+import * as Tagged from "./Tagged.js"
 import * as Volumes from "./Volumes.js"
 
 export const purpose = "volume-key"
@@ -14,17 +14,8 @@ export const purpose = "volume-key"
 const PendingWindowInDays = 30
 
 /** KMS cannot search. The tagging service can, but it lags, so what it finds is read again from KMS. */
-const tagged = (session: Session, region: string, tag: string) => {
-  const query = { ResourceTypeFilters: ["kms:key"], TagFilters: [{ Key: ownerKey, Values: [tag] }] }
-  return allPages(
-    (PaginationToken: string | undefined) =>
-      session
-        .tagging(region)
-        .read("GetResources", (client, abort) => client.getResources({ ...query, PaginationToken }, abort)),
-    (page) => page.PaginationToken,
-    (page) => page.ResourceTagMappingList?.flatMap(({ ResourceARN }) => ResourceARN ?? []),
-  )
-}
+const tagged = (session: Session, region: string, tag: string) =>
+  Tagged.search(session, region, "kms:key", { Key: ownerKey, Values: [tag] })
 
 const requireUnused = (session: Session, region: string, key: string): CloudCall<void> =>
   Effect.flatMap(Volumes.encryptedWith(session, region, key), (users) =>

@@ -53,13 +53,13 @@ export const withDefaults = <Body extends HasStatus, Input>(
 export const refuse = (faults: ReadonlyArray<Rules.Fault>): Effect.Effect<void, Stalled> =>
   faults.length === 0 ? Effect.void : new Stalled({ reason: "InvalidSpec", message: Rules.describe(faults) })
 
-const gravity = ["Stalled", "CloudError", "DatabaseError", "Waiting"]
+const gravityOf = (error: Error): number => (error instanceof Stalled ? 2 : error instanceof Waiting ? 0 : 1)
 
 /**
- * Runs each part even if an earlier one waits or is stuck, and then fails with the gravest outcome. So closing an
- * endpoint never waits for a scale-in. A Kubernetes error ends the run at once, since its view may be out of date.
+ * Runs each part even if an earlier one waits or fails, and then fails with the gravest outcome. So closing an endpoint
+ * never waits for a scale-in. A conflict ends the run at once, since its view is out of date.
  */
-export const independently = <E extends { readonly _tag: string }, R>(
+export const independently = <E extends Error, R>(
   run: Pick<Run<HasStatus>, "recheck">,
   parts: ReadonlyArray<Effect.Effect<void, E, R>>,
 ): Effect.Effect<void, E, R> =>
@@ -69,13 +69,13 @@ export const independently = <E extends { readonly _tag: string }, R>(
       const result = yield* Effect.either(part)
       if (result._tag === "Right") continue
       const { left: error } = result
-      if (!gravity.includes(error._tag)) return yield* Effect.fail(error)
+      if (isConflict(error) || error instanceof NotLeader) return yield* Effect.fail(error)
       // Only one outcome is reported, and the others must be looked at again all the same.
       const recheck = error instanceof Waiting || error instanceof Stalled ? error.recheck : "1 minute"
       if (recheck !== undefined) yield* run.recheck(recheck)
       outcomes.push(error)
     }
-    const [gravest] = outcomes.sort((a, b) => gravity.indexOf(a._tag) - gravity.indexOf(b._tag))
+    const [gravest] = outcomes.sort((a, b) => gravityOf(b) - gravityOf(a))
     if (gravest) return yield* Effect.fail(gravest)
   })
 

@@ -1,6 +1,6 @@
 import type { Redacted } from "effect"
 import type { StringMap } from "../kube/Meta.js"
-import type { Blueprint, CloudCall } from "./CloudResource.js"
+import type { Blueprint, CloudCall, CloudError } from "./CloudResource.js"
 
 interface InRegion {
   readonly region: string
@@ -49,7 +49,7 @@ export interface PrivateLinkConsumers {
 
 /** The keys of an identity that signs in with one. The cloud shows a key's secret only when it is made. */
 export interface IdentityKeys {
-  readonly list: CloudCall<ReadonlyArray<string>>
+  readonly list: CloudCall<ReadonlyArray<{ readonly id: string; readonly active: boolean }>>
   /** Gives the entries of a Secret in the form that TiDB Operator reads. */
   readonly create: CloudCall<{ readonly id: string; readonly secret: Redacted.Redacted<StringMap> }>
   /** It succeeds when the key is gone already. */
@@ -99,6 +99,10 @@ export interface CloudAccount {
   readonly findLoadBalancer: (
     spec: InRegion & { readonly service: { readonly namespace: string; readonly name: string; readonly uid: string } },
   ) => CloudCall<LoadBalancer | undefined>
+  /** Deletes what a cloud controller has left of these Services' load balancers, and gives the ids. */
+  readonly sweepLoadBalancers: (
+    spec: InRegion & { readonly namespace: string; readonly services: ReadonlyArray<string> },
+  ) => CloudCall<ReadonlyArray<string>>
   /** An endpoint service before a load balancer. Only these accounts may ask to connect, and each must be accepted. */
   readonly privateLink: (
     spec: InRegion & { readonly loadBalancer: string; readonly allowedAccounts: ReadonlyArray<string> },
@@ -110,6 +114,8 @@ export interface CloudAccount {
 export interface CloudDialect {
   /** The annotations of a LoadBalancer Service. */
   readonly loadBalancer: (reach: "private" | "public") => StringMap
+  /** The quota or the denial that a cloud controller's complaint is about, if it is about one. */
+  readonly refusalIn: (complaint: string) => CloudError | undefined
   /** Wildcards that match the host names of a region's load balancers. */
   readonly loadBalancerNames: (region: string) => ReadonlyArray<string>
   /** The parameters of a StorageClass whose volumes are encrypted with this key. */

@@ -40,6 +40,8 @@ export interface DataPlaneDriver {
   readonly admit: (site: Site) => DataPlaneCall<void>
   /** Succeeds when the cluster exists in the given cloud network and can be used. */
   readonly ensure: (site: Site, networkId: string) => DataPlaneCall<NonNullable<Network["status"]["dataPlane"]>>
+  /** The issuer that `ensure` would give, found without building anything. */
+  readonly issuerOf: (site: Site) => DataPlaneCall<string | undefined>
   /** Who the cluster's volume driver is to the cloud: its credentials, or its name if we don't have those. */
   readonly volumeDriver: (
     offer: Pick<Site, "provider" | "type">,

@@ -19,6 +19,8 @@ interface Answer {
 
 interface Recollection {
   readonly answers: Map<string, Answer>
+  /** Since when each purpose has gone without an answer. */
+  readonly failingSince: Map<string, number>
   /** Shared by the owner's answers, so that one run checks them all. */
   nextCheck: number
 }
@@ -38,13 +40,13 @@ export class Memory {
   ): Effect.Effect<A, E, R> {
     return Effect.gen(this, function* () {
       const now = yield* Clock.currentTimeMillis
-      const known = this.owners.get(owner.id) ?? { answers: new Map<string, Answer>(), nextCheck: 0 }
-      this.owners.set(owner.id, known)
+      const known = this.of(owner)
       const { purpose, about, every = Duration.infinity } = question()
       let answer = known.answers.get(purpose)
       if (!answer || answer.until <= now || answer.about !== JSON.stringify(about)) {
         known.answers.delete(purpose)
         const value = yield* ask
+        known.failingSince.delete(purpose)
         const jitter = 0.8 + (yield* Random.next) * 0.4
         if (known.nextCheck <= now) known.nextCheck = now + Duration.toMillis(this.driftInterval) * jitter
         const until = Math.min(known.nextCheck, now + Duration.toMillis(every) * jitter)
@@ -57,8 +59,24 @@ export class Memory {
     })
   }
 
+  /** Notes a failure, and gives the milliseconds since the first one in a row. */
+  failingFor(owner: Owner, purpose: string): Effect.Effect<number> {
+    return Effect.map(Clock.currentTimeMillis, (now) => {
+      const { failingSince } = this.of(owner)
+      const since = failingSince.get(purpose) ?? now
+      failingSince.set(purpose, since)
+      return now - since
+    })
+  }
+
   forget(owner: Owner, purpose?: string): void {
     if (purpose === undefined) this.owners.delete(owner.id)
     else this.owners.get(owner.id)?.answers.delete(purpose)
+  }
+
+  private of({ id }: Owner): Recollection {
+    const known = this.owners.get(id) ?? { answers: new Map(), failingSince: new Map(), nextCheck: 0 }
+    this.owners.set(id, known)
+    return known
   }
 }

@@ -1,4 +1,4 @@
-import { Clock, type Duration, Effect } from "effect"
+import { Clock, Duration, Effect } from "effect"
 import type { CloudRecord } from "../api/Fields.js"
 import { checkWriteGuard } from "../kube/Api.js"
 import type { KubeError } from "../kube/Errors.js"
@@ -35,7 +35,7 @@ export interface Provision {
   readonly ensure: <A>(owner: Owner, blueprint: Blueprint<A>, ledger: Ledger) => Effect.Effect<A, ProvisionError>
   /** Removes them in reverse order, and succeeds when a read shows them gone. One that holds data is left. */
   readonly remove: (owner: Owner, blueprint: Blueprint<unknown>, ledger: Ledger) => Effect.Effect<void, ProvisionError>
-  /** `remove` for what is merely no longer wanted. It asks the cloud nothing unless the ledger has a record of it. */
+  /** `remove` for what is merely no longer wanted. It is cheap enough to call on every run. */
   readonly withdraw: Provision["remove"]
   /** Asks the cloud something, and asks again only when the question changes or it is time to check for drift. */
   readonly inspect: <A, E, R>(
@@ -194,11 +194,28 @@ const removeOne = (step: Step): Effect.Effect<void, ProvisionError> =>
     })
   })
 
-const explained = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+export const explained = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | Waiting | Stalled | CloudError, R> =>
   Effect.mapError(effect, (error) => (error instanceof CloudError ? explain(error) : error))
 
 export const make = (driftInterval: Duration.DurationInput): Provision => {
   const memory = new Memory(driftInterval)
+
+  /** "Not yet" is also how a cloud answers a name that will never exist, so it is asked ever less often, and then stalls. */
+  const patiently = <A>({ claim: { owner, purpose }, resource }: Step, attempt: Effect.Effect<A, ProvisionError>) =>
+    Effect.catchIf(
+      attempt,
+      (error) => error instanceof CloudError && error.kind === "Unsettled",
+      ({ message }) =>
+        Effect.flatMap(
+          memory.failingFor(owner, purpose),
+          (millis): Effect.Effect<never, Waiting | Stalled> =>
+            millis > Math.max(Duration.toMillis(resource.consistencyWindow), 60_000)
+              ? new Stalled({ reason: "CloudRefused", message, recheck: "2 minutes" })
+              : new Waiting({ reason: "CloudSettling", message, recheck: Math.max(millis / 2, 1000) }),
+        ),
+    )
 
   const ensure: Provision["ensure"] = (owner, blueprint, ledger) =>
     Effect.gen(function* () {
@@ -212,7 +229,7 @@ export const make = (driftInterval: Duration.DurationInput): Provision => {
         const { purpose, wanted } = resource
         const step = new Step(owner, resource, ledger)
         const question = () => ({ purpose, about: [step.record?.id, wanted, [...ids]] })
-        ids.set(purpose, yield* memory.recall(owner, question, ensureOne(step, idOf), ledger))
+        ids.set(purpose, yield* memory.recall(owner, question, patiently(step, ensureOne(step, idOf)), ledger))
       }
       return blueprint.result(idOf)
     }).pipe(explained)
@@ -227,11 +244,14 @@ export const make = (driftInterval: Duration.DurationInput): Provision => {
     ensure,
     remove,
     withdraw: (owner, blueprint, ledger) =>
-      Effect.suspend(() =>
-        blueprint.resources.some((resource) => new Step(owner, resource, ledger).record)
-          ? remove(owner, blueprint, ledger)
-          : Effect.void,
-      ),
+      Effect.suspend(() => {
+        const steps = blueprint.resources.map((resource) => new Step(owner, resource, ledger))
+        const removal = remove(owner, blueprint, ledger)
+        if (steps.some(({ record }) => record)) return removal
+        // A restore may have lost the record, so the cloud is asked all the same, but only as often as for drift.
+        const question = { purpose: `no ${steps.map(({ resource }) => resource.purpose)}`, about: null }
+        return memory.recall(owner, () => question, removal, ledger)
+      }),
     inspect: (owner, question, ask, run) => explained(memory.recall(owner, () => question, ask, run)),
     forget: (owner) => Effect.sync(() => memory.forget(owner)),
   }

@@ -21,6 +21,8 @@ export const kinds = {
   TidbCluster: whole("pingcap.com/v1alpha1", "TidbCluster"),
   StatefulSet: whole("apps/v1", "StatefulSet"),
   Service: whole("v1", "Service"),
+  NetworkPolicy: whole("networking.k8s.io/v1", "NetworkPolicy"),
+  Event: whole("events.k8s.io/v1", "Event"),
   Claim: whole("v1", "PersistentVolumeClaim"),
   Volume: whole("v1", "PersistentVolume", "Cluster"),
   StorageClass: whole("storage.k8s.io/v1", "StorageClass", "Cluster"),
@@ -76,6 +78,9 @@ export const sent = Effect.map(
 export const inCloud = (wanted) =>
   Effect.map(MemoryPorts.cloudResources, (cloud) => [...cloud].filter(([, { purpose }]) => purpose === wanted))
 
+export const removeObject = (kind, name) =>
+  Effect.flatMap(Effect.zip(plane, named(kind, name)), ([client, found]) => client.delete(kind, found))
+
 export const after = (...effects) =>
   Effect.zipRight(
     Effect.all(effects),
@@ -83,11 +88,11 @@ export const after = (...effects) =>
   )
 
 /** A test that starts from a settled Cluster with these fields in its spec, or from what `given` applies. */
-export const story = (name, given, body) =>
+export const story = (name, given, body, layer = MemoryPorts.layer) =>
   it.scoped(name, () =>
     Effect.gen(function* () {
       const world = yield* World
-      const program = yield* world.start(Controllers.all, MemoryPorts.layer)
+      const program = yield* world.start(Controllers.all, layer)
       yield* after((typeof given === "function" ? given : applyCluster(given))(world))
       yield* Effect.gen(() => body({ world, program }))
     }).pipe(Effect.provide(World.layer)),

@@ -1,4 +1,5 @@
 import { Cron } from "croner"
+import type { Ref } from "../../kube/Meta.js"
 import type { Cluster } from "../Cluster.js"
 import { type Fault, type Proposed, unchanged, unless } from "./Fault.js"
 import * as Values from "./Values.js"
@@ -54,6 +55,15 @@ export const checkOutsiders = (
     Values.accountId(`spec.access.privateLink.allowedAccounts[${i}]`, id, around.cloud),
   ),
 ]
+
+/** A key's policy can name only our account, which all tenants share. So the first tenant to use a key has it. */
+export const checkKeyUsers = ({ metadata, spec }: Proposed<Cluster>, users: ReadonlyArray<Ref>): ReadonlyArray<Fault> =>
+  unless(
+    users.every(({ namespace }) => namespace === metadata.namespace),
+    "spec.encryption.keyId",
+    spec.encryption?.keyId,
+    "is in use in another namespace",
+  )
 
 export const noBackups = "spec.backup: this release takes no backups, although the Cluster is built"
 

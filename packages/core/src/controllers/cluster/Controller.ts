@@ -8,8 +8,7 @@ import * as Rules from "../../api/rules/index.js"
 import { normalize } from "../../api/Version.js"
 import { Namespace, Secret } from "../../kube/Builtin.js"
 import { Kube } from "../../kube/Kube.js"
-import type { Cloud } from "../../ports/Cloud.js"
-import { ClusterConfig } from "../../ports/ClusterConfig.js"
+import { Cloud } from "../../ports/Cloud.js"
 import type { DataPlane } from "../../ports/DataPlane.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Owner from "../../ports/Owner.js"
@@ -20,19 +19,19 @@ import { conventions, independently, refuse, withDefaults } from "../Conventions
 import { existingParent, heldParent, notReady } from "../Family.js"
 import { ensureMonitoring, removeMonitoring, targetOf } from "../Monitoring.js"
 import { isServed, siteOf } from "../network/Site.js"
+import { admit, refuseInvalid } from "./Admission.js"
 import { ensureEncryption } from "./cloud/Encryption.js"
 import { ensureIdentity } from "./cloud/Identity.js"
-import { ensureEndpoints } from "./Endpoints.js"
+import { limitEndpoints, openEndpoints } from "./Endpoints.js"
 import { namespaceOf } from "./Layout.js"
 import { ensureNamespace } from "./Namespace.js"
-import { copiesOf, design } from "./nodes/Design.js"
+import { design } from "./nodes/Design.js"
 import { type Absent, observe } from "./nodes/Observe.js"
 import type { Observed } from "./nodes/Progress.js"
 import { rollOut } from "./nodes/Rollout.js"
-import type { Shape } from "./nodes/Shape.js"
 import { phaseOf } from "./Phase.js"
-import { type Scene, sceneOf } from "./Scene.js"
-import { withdrawConnection } from "./secrets/Connection.js"
+import { configOf, type Home, homeOf, type Scene, sceneOf } from "./Scene.js"
+import { republishPassword, withdrawConnection } from "./secrets/Connection.js"
 import { ensureRootSecret, rotatePassword } from "./secrets/Password.js"
 import { ensureTls, type Tls } from "./secrets/Tls.js"
 import { tearDown } from "./Teardown.js"
@@ -52,11 +51,38 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
   apply: Effect.fn("Cluster.apply")(function* (given, run) {
     const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
     const cluster = yield* withDefaults(given, run, Rules.cluster.defaults(given, site))
-    yield* refuse([...Rules.cluster.check(cluster), ...Rules.features.check(cluster)])
-    if (!site.network.status.dataPlane) return yield* Effect.fail(unbuilt(site.network))
+    if (!site.network.status.dataPlane)
+      return yield* Effect.zipRight(refuseInvalid(cluster), Effect.fail(unbuilt(site.network)))
 
     const owner = yield* Owner.of(Cluster, cluster)
-    const scene = yield* sceneOf(cluster, owner, site, run)
+    const home = yield* homeOf(cluster, owner, site, run)
+    yield* independently(run, [build(home), limitEndpoints(home)])
+    yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
+  }),
+
+  cleanup: Effect.fn("Cluster.cleanup")(function* (cluster, run) {
+    const owner = yield* Owner.of(Cluster, cluster)
+    // The namespace is on record before anything is made, unless the status was lost in a restore.
+    const started = cluster.status.dataPlaneNamespace !== undefined || owner.instanceId !== cluster.metadata.uid
+    const network = started ? yield* networkOf(cluster) : undefined
+    const site = network && (yield* siteOf(network, existingParent))
+    const protection = Rules.cluster.checkDeletion(cluster)
+    // A protected Cluster goes on serving, so access to it can still be taken away.
+    const limit =
+      site && protection.length > 0 ? Effect.flatMap(homeOf(cluster, owner, site, run), limitEndpoints) : Effect.void
+    yield* independently(run, [refuse(protection), limit])
+    if (site) yield* tearDown(cluster, owner, site, run)
+    yield* withdrawConnection(cluster, owner)
+    yield* removeMonitoring(cluster, owner, run)
+    yield* (yield* Cloud).forget(owner)
+  }),
+})
+
+const build = (home: Home) =>
+  Effect.gen(function* () {
+    const { cluster, owner, run } = home
+    yield* refuseInvalid(cluster)
+    const scene = yield* sceneOf(home)
     const observed = yield* observe(scene.plane, owner)
     yield* admit(scene, observed.shape)
     yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner) })
@@ -65,24 +91,11 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const tls = yield* ensureTls(scene)
     const rootSecret = yield* ensureRootSecret(scene, observed.tidb)
     yield* independently(run, [
-      rotatePassword(scene, tls.instance, rootSecret, observed.tidb),
+      Effect.zipRight(rotatePassword(scene, tls.instance, rootSecret, observed.tidb), republishPassword(scene)),
       ensureNodes(scene, tls, observed),
-      ensureEndpoints(scene, observed.tidb, tls.instance.tls.ca),
+      openEndpoints(scene, observed.tidb, tls.instance.tls.ca),
     ])
-    yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
-  }),
-
-  cleanup: Effect.fn("Cluster.cleanup")(function* (cluster, run) {
-    yield* refuse(Rules.cluster.checkDeletion(cluster))
-    const owner = yield* Owner.of(Cluster, cluster)
-    // The namespace is on record before anything is made, unless the status was lost in a restore.
-    const started = cluster.status.dataPlaneNamespace !== undefined || owner.instanceId !== cluster.metadata.uid
-    const network = started ? yield* networkOf(cluster) : undefined
-    if (network) yield* tearDown(cluster, owner, yield* siteOf(network, existingParent), run)
-    yield* withdrawConnection(cluster, owner)
-    yield* removeMonitoring(cluster, owner, run)
-  }),
-})
+  })
 
 const unbuilt = (network: Network): Waiting | Stalled => {
   const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
@@ -90,32 +103,6 @@ const unbuilt = (network: Network): Waiting | Stalled => {
     ? new Stalled({ reason: "NetworkDeleting", message })
     : notReady(Network, network)
 }
-
-const configOf = ({ owner: { namespace, name }, site }: Scene, version: string) =>
-  Effect.flatMap(ClusterConfig, (config) =>
-    config.resolve({ providerType: site.type.metadata.name, version, namespace, cluster: name }),
-  )
-
-/** The rules that depend on what is on offer, and on what is running. */
-const admit = (scene: Scene, shape: Shape | undefined) =>
-  Effect.gen(function* () {
-    const { cluster, site, region, run } = scene
-    // A TiFlash that has been told to go limits the next one in nothing.
-    const before = shape && { ...shape, tiflash: shape.tiflash?.replicas ? shape.tiflash : undefined }
-    const isNewKey = cluster.spec.encryption?.keyId && !cluster.status.encryptionKey
-    const around = { cloud: site.type.spec.cloud, region, accounts: isNewKey ? yield* (yield* Kube).list(Account) : [] }
-    yield* refuse([
-      ...Rules.cluster.check(cluster, before),
-      ...Rules.cluster.checkOffer(cluster, site, before),
-      ...Rules.cluster.checkFit(cluster, site.type, shape),
-      ...Rules.cluster.checkCopies(cluster, copiesOf(yield* configOf(scene, cluster.spec.version), shape)),
-      ...Rules.settings.check(cluster, site.type, before),
-      ...Rules.features.checkOutsiders(cluster, around),
-    ])
-    if (cluster.spec.backup && cluster.status.observedGeneration !== cluster.metadata.generation) {
-      yield* run.event({ type: "Warning", reason: "NotSupported", message: Rules.features.noBackups })
-    }
-  })
 
 const ensureNodes = (scene: Scene, { instance, loadedBy }: Tls, observed: Observed | Absent) =>
   Effect.gen(function* () {

@@ -1,4 +1,5 @@
 import { Effect } from "effect"
+import * as Cidr from "../../api/Cidr.js"
 import type { Cluster } from "../../api/Cluster.js"
 import { Cloud } from "../../ports/Cloud.js"
 import { Waiting } from "../../runtime/Outcome.js"
@@ -7,15 +8,15 @@ import { conceal, expose, findLoadBalancer } from "./cloud/LoadBalancers.js"
 import { ensurePrivateLink, withdrawPrivateLink } from "./cloud/PrivateLink.js"
 import type { TidbCluster } from "./Kinds.js"
 import { dnsNameOf } from "./Layout.js"
-import { admitClients } from "./Namespace.js"
-import type { Scene, Task } from "./Scene.js"
+import { admitClients, admitsClients } from "./Namespace.js"
+import { type Home, type Scene, sceneOf, type Task } from "./Scene.js"
 import { publishConnection } from "./secrets/Connection.js"
 import { hasPassword } from "./secrets/Password.js"
 
 type Endpoints = NonNullable<Cluster["status"]["endpoints"]>
 
 const report = <Name extends keyof Endpoints>(
-  { run }: Scene,
+  { run }: Home,
   name: Name,
   fields: Partial<Endpoints[Name]> | undefined,
 ) =>
@@ -25,10 +26,20 @@ const report = <Name extends keyof Endpoints>(
     return run.report({ endpoints: { ...endpoints, [name]: fields && { ...endpoints?.[name], ...fields } } })
   })
 
+/** Those that can be read: access is narrowed even while the spec is refused. */
+const rangesOf = ({ cluster }: Home) =>
+  cluster.spec.access?.public?.allowedCidrs.filter((range) => Cidr.parse(range)) ?? []
+
+const link = (home: Home, loadBalancer: string | undefined): Task => {
+  const accounts = home.cluster.spec.access?.privateLink?.allowedAccounts
+  if (!accounts) return Effect.zipRight(withdrawPrivateLink(home), report(home, "privateLink", undefined))
+  if (!loadBalancer) return Effect.void
+  return Effect.flatMap(ensurePrivateLink(home, loadBalancer, accounts), (found) => report(home, "privateLink", found))
+}
+
 const openPrivate = (scene: Scene, ca: string) =>
   Effect.gen(function* () {
     const { cluster, owner, site, run } = scene
-    yield* admitClients(scene)
     const exposed = yield* expose(scene, "private", [site.network.spec.cidr])
     yield* report(scene, "private", exposed.address)
     yield* publishConnection(scene, { ...exposed.address, ca })
@@ -44,10 +55,8 @@ const openPrivate = (scene: Scene, ca: string) =>
       yield* (yield* Cloud).ensure(owner, (yield* scene.account).dnsRecord(record), run)
       yield* report(scene, "private", { dnsName: record.name })
     })
-    const accounts = cluster.spec.access?.privateLink?.allowedAccounts
-    const link =
-      accounts && Effect.flatMap(ensurePrivateLink(scene, id, accounts), (found) => report(scene, "privateLink", found))
-    yield* independently(run, [name, link ?? Effect.void])
+    const isLinkNew = cluster.spec.access?.privateLink && !cluster.status.endpoints?.privateLink
+    yield* independently(run, [name, isLinkNew ? link(scene, id) : Effect.void])
   })
 
 const openPublic = (scene: Scene, ranges: ReadonlyArray<string>) =>
@@ -58,18 +67,26 @@ const openPublic = (scene: Scene, ranges: ReadonlyArray<string>) =>
   })
 
 /** The ways in, and the connection Secret. Root has no password at first, so none is opened until it has one. */
-export const ensureEndpoints = (scene: Scene, tidb: TidbCluster | undefined, ca: string): Task => {
-  const { access } = scene.cluster.spec
-  const unguarded = new Waiting({ reason: "Converging", message: "Waiting for root's password to be set" })
-  const guarded = (open: Task): Task => (hasPassword(tidb) ? open : unguarded)
-  const ranges = access?.public?.allowedCidrs ?? []
-  return independently(scene.run, [
-    access?.privateLink
-      ? Effect.void
-      : Effect.zipRight(withdrawPrivateLink(scene), report(scene, "privateLink", undefined)),
-    guarded(openPrivate(scene, ca)),
-    ranges.length > 0
-      ? guarded(openPublic(scene, ranges))
-      : Effect.zipRight(conceal(scene, "public"), report(scene, "public", undefined)),
-  ])
+export const openEndpoints = (scene: Scene, tidb: TidbCluster | undefined, ca: string): Task => {
+  if (!hasPassword(tidb)) return new Waiting({ reason: "Converging", message: "Waiting for root's password to be set" })
+  const ranges = rangesOf(scene)
+  return Effect.zipRight(
+    admitClients(scene, ranges),
+    independently(scene.run, [openPrivate(scene, ca), ranges.length > 0 ? openPublic(scene, ranges) : Effect.void]),
+  )
 }
+
+const limitPublic = (scene: Scene) =>
+  Effect.gen(function* () {
+    const ranges = rangesOf(scene)
+    if (yield* admitsClients(scene)) yield* admitClients(scene, ranges)
+    if (ranges.length === 0) yield* Effect.zipRight(conceal(scene, "public"), report(scene, "public", undefined))
+  })
+
+/** Holds the ways in that are open to what the spec allows. It needs nothing else about the Cluster to be well. */
+export const limitEndpoints = (home: Home): Task =>
+  Effect.suspend(() => {
+    const isLinked = home.cluster.status.endpoints?.privateLink !== undefined
+    const loadBalancer = isLinked ? home.run.status().endpoints?.private?.loadBalancer : undefined
+    return independently(home.run, [Effect.flatMap(sceneOf(home), limitPublic), link(home, loadBalancer)])
+  })

@@ -156,6 +156,7 @@ export const Volume = Kind.make({
     status: maybe(Schema.Struct({ phase: maybe(Schema.String) })),
   }),
 })
+export type Volume = Kind.Type<typeof Volume>
 
 const Ingress = Schema.Struct({ hostname: maybe(Schema.String), ip: maybe(Schema.String) })
 

@@ -4,7 +4,7 @@ import { labels } from "../../api/Names.js"
 import { Namespace } from "../../kube/Builtin.js"
 import { labelsOf, owns } from "../../ports/Owner.js"
 import { Stalled } from "../../runtime/Outcome.js"
-import { DisruptionBudget, NetworkPolicy, ServiceAccount } from "./Kinds.js"
+import { DisruptionBudget, NetworkPolicy, ServiceAccount, Volume } from "./Kinds.js"
 import { metadataOf, namespaceOf, podLabelsOf, serviceAccounts, setNameOf, sqlPort } from "./Layout.js"
 import type { Scene, Task } from "./Scene.js"
 
@@ -17,7 +17,9 @@ const claim = ({ cluster, owner, plane }: Scene) =>
       return yield* new Stalled({ reason: "ForeignResource", message })
     }
     if (namespace && !namespace.metadata.deletionTimestamp) return
-    if (namespace || cluster.status.binding) {
+    // The volumes tell of a Cluster whose status was lost in a restore.
+    const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": name } })
+    if (namespace || cluster.status.binding || volumes.length > 0) {
       const message = `The data plane's namespace ${name} was deleted, and an empty database will not be put in its place. Its volumes are retained; recover them, or delete this Cluster`
       return yield* new Stalled({ reason: "DataLost", message })
     }
@@ -55,17 +57,21 @@ export const ensureNamespace = (scene: Scene): Task =>
     }
   })
 
-/** Lets MySQL clients in. What a load balancer forwards comes from a node's address, and no pod's is in that range. */
-export const admitClients = ({ owner, plane, site }: Scene): Task =>
-  Effect.asVoid(
-    plane.apply(NetworkPolicy, {
-      metadata: metadataOf(owner, "clients"),
-      spec: {
-        podSelector: { matchLabels: podLabelsOf("tidb") },
-        policyTypes: ["Ingress"],
-        ingress: [
-          { from: [{ ipBlock: { cidr: site.network.spec.cidr } }], ports: [{ protocol: "TCP", port: sqlPort }] },
-        ],
-      },
-    }),
-  )
+const clientsOf = ({ owner }: Scene) => metadataOf(owner, "clients")
+
+export const admitsClients = (scene: Scene): Task<boolean> =>
+  Effect.map(scene.plane.get(NetworkPolicy, clientsOf(scene)), (policy) => policy !== undefined)
+
+/**
+ * Lets MySQL clients in, from the Network's range, which holds no pod, and from these. It is what enforces them:
+ * Gardener opens every node port to the world, and tells the cloud controller to ignore a Service's source ranges.
+ */
+export const admitClients = (scene: Scene, ranges: ReadonlyArray<string>): Task => {
+  const from = [scene.site.network.spec.cidr, ...ranges.toSorted()].map((cidr) => ({ ipBlock: { cidr } }))
+  const spec = {
+    podSelector: { matchLabels: podLabelsOf("tidb") },
+    policyTypes: ["Ingress"],
+    ingress: [{ from, ports: [{ protocol: "TCP", port: sqlPort }] }],
+  }
+  return Effect.asVoid(scene.plane.apply(NetworkPolicy, { metadata: clientsOf(scene), spec }))
+}

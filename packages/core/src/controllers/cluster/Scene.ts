@@ -4,6 +4,8 @@ import type { Cluster } from "../../api/Cluster.js"
 import type { Kube, KubeClient } from "../../kube/Kube.js"
 import { Cloud } from "../../ports/Cloud.js"
 import type { CloudAccount, CloudDialect } from "../../ports/CloudAccount.js"
+import { ClusterConfig } from "../../ports/ClusterConfig.js"
+import type { ResolvedConfig } from "../../ports/ConfigDocument.js"
 import { DataPlane, type DataPlaneDriver, type Site } from "../../ports/DataPlane.js"
 import type { DatabaseError } from "../../ports/database/Instance.js"
 import type { Owner } from "../../ports/Owner.js"
@@ -18,26 +20,37 @@ export type Run = Omit<Controller.Run<Pick<Cluster, "status">>, "amend">
 export type Task<A = void> = Effect.Effect<A, ProvisionError | DatabaseError, Kube | Cloud | DataPlane>
 
 /** One Cluster, where it lives, and the run that is working on it. */
-export interface Scene {
+export interface Home {
   readonly cluster: Cluster
   readonly owner: Owner
   readonly site: Site
   readonly region: string
   readonly run: Run
   readonly dataPlane: DataPlaneDriver
-  readonly plane: KubeClient
   readonly dialect: CloudDialect
   /** Opened on first use, so that what needs no cloud goes on while the cloud's credentials fail. */
   readonly account: Task<CloudAccount>
 }
 
+/** The same, once its data plane has been reached. */
+export interface Scene extends Home {
+  readonly plane: KubeClient
+}
+
 export const accountOf = ({ provider }: Site): Task<Account> => existingParent(provider, Account, provider.spec.account)
 
-export const sceneOf = (cluster: Cluster, owner: Owner, site: Site, run: Run): Task<Scene> =>
+export const homeOf = (cluster: Cluster, owner: Owner, site: Site, run: Run): Task<Home> =>
   Effect.gen(function* () {
     const dataPlane = yield* (yield* DataPlane).of(site.type)
     const { dialect } = yield* (yield* Cloud).driver(site.type.spec.cloud)
     const account = yield* Effect.cached(Effect.flatMap(accountOf(site), openAccount))
-    const plane = yield* dataPlane.connect(site)
-    return { cluster, owner, site, region: site.network.spec.region, run, dataPlane, plane, dialect, account }
+    return { cluster, owner, site, region: site.network.spec.region, run, dataPlane, dialect, account }
   })
+
+export const sceneOf = (home: Home): Task<Scene> =>
+  Effect.map(home.dataPlane.connect(home.site), (plane) => ({ ...home, plane }))
+
+export const configOf = ({ owner: { namespace, name }, site }: Home, version: string): Task<ResolvedConfig> =>
+  Effect.flatMap(ClusterConfig, (config) =>
+    config.resolve({ providerType: site.type.metadata.name, version, namespace, cluster: name }),
+  )

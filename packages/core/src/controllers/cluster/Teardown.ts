@@ -7,12 +7,13 @@ import type { Query } from "../../kube/Query.js"
 import { Cloud } from "../../ports/Cloud.js"
 import { DataPlane, type Site } from "../../ports/DataPlane.js"
 import { labelsOf, type Owner, owns } from "../../ports/Owner.js"
+import { explained } from "../../ports/Provision.js"
 import { Waiting } from "../../runtime/Outcome.js"
 import { openAccount } from "../account/Credentials.js"
 import { unlessAbandoned } from "../Conventions.js"
 import { folderOf } from "./cloud/Identity.js"
 import { Service, StatefulSet, StorageClass, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
-import { dnsNameOf, namespaceOf } from "./Layout.js"
+import { dnsNameOf, namespaceOf, serviceNameOf } from "./Layout.js"
 import { accountOf, type Run, type Task } from "./Scene.js"
 
 /** Succeeds once the data plane's own server shows none left. */
@@ -88,10 +89,13 @@ export const tearDown = (cluster: Cluster, owner: Owner, site: Site, run: Run): 
     yield* inDataPlane(`the data plane's namespace ${namespace}, with its load balancers`, (plane) =>
       removeNamespace(plane, owner),
     )
+    const services = (["private", "public"] as const).map(serviceNameOf)
+    for (const id of yield* explained(account.sweepLoadBalancers({ region, namespace, services }))) {
+      yield* run.event({ reason: "CloudResourceDeleted", message: `Deleted ${id}, which the data plane had left` })
+    }
     if (encryption?.enabled)
       yield* cloud.remove(owner, account.volumeKey({ region, user: "", key: encryption.keyId }), run)
     yield* cloud.remove(owner, account.federatedIdentity({ ...folder, issuer: "", subjects: [] }), run)
     yield* cloud.remove(owner, account.keyedIdentity(folder), run)
     yield* unlessAbandoned(cluster, run, "its worker pools", dataPlane.setPools(site, owner, [], "exact"))
-    yield* cloud.forget(owner)
   })

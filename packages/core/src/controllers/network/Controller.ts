@@ -42,12 +42,19 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     if (yield* hasNothingOutside(network)) return
 
     const site = yield* siteOf(network, existingParent)
-    const removeDataPlane = Effect.flatMap((yield* DataPlane).of(site.type), (dataPlane) => dataPlane.remove(site))
+    const removeDataPlane = Effect.gen(function* () {
+      const dataPlane = yield* (yield* DataPlane).of(site.type)
+      // A restore may have lost the status, and only the data plane knows its issuer.
+      if (site.owner.instanceId !== network.metadata.uid && !network.status.trustedIssuer) {
+        yield* run.save({ trustedIssuer: yield* dataPlane.issuerOf(site) })
+      }
+      yield* dataPlane.remove(site)
+    })
     yield* unlessAbandoned(network, run, `the data plane ${network.spec.shootName}`, removeDataPlane)
 
     const cloud = yield* Cloud
     const blueprints = yield* openAccount(yield* existingParent(site.provider, Account, site.provider.spec.account))
-    const { trustedIssuer: issuer, networkId = "" } = network.status
+    const { trustedIssuer: issuer, networkId = "" } = run.status()
     if (issuer) yield* cloud.remove(site.owner, blueprints.identityProvider({ issuer }), run)
     yield* cloud.remove(
       site.owner,

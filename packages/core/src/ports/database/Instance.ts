@@ -2,7 +2,7 @@ import type { Duplex } from "node:stream"
 import { Data, Effect, type Redacted } from "effect"
 import { checkWriteGuard } from "../../kube/Api.js"
 import * as Audit from "../../kube/Audit.js"
-import type { KubeError } from "../../kube/Errors.js"
+import type { NotLeader } from "../../kube/Errors.js"
 import type { KubeClient } from "../../kube/Kube.js"
 import * as Tunnel from "../../kube/Tunnel.js"
 
@@ -18,7 +18,7 @@ export interface Instance {
 /** The database could not be reached, or refused. A change that fails this way may have been made. */
 export class DatabaseError extends Data.TaggedError("DatabaseError")<{ readonly message: string }> {}
 
-export type DatabaseCall<A> = Effect.Effect<A, DatabaseError | KubeError>
+export type DatabaseCall<A> = Effect.Effect<A, DatabaseError | NotLeader>
 
 export interface Exchange<A> {
   /** Such as `POST /upgrade/finish`. It is published, so it must hold no secret. */
@@ -38,8 +38,8 @@ export const exchange = <A>({ plane, namespace, name }: Instance, what: Exchange
   Effect.gen(function* () {
     const { action, component, port } = what
     const service = { namespace, name: `${name}-${component}-peer` }
-    const stream = yield* Tunnel.open(plane, service, port)
     const failure = (why: string) => new DatabaseError({ message: `${action} on ${component} failed: ${why}` })
+    const stream = yield* Effect.mapError(Tunnel.open(plane, service, port), ({ message }) => failure(message))
     const attempt = Effect.tryPromise({
       try: () => what.over(stream, `${name}-${component}.${namespace}.svc`),
       catch: (cause) => failure(what.explain(cause)),

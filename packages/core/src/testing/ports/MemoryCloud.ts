@@ -14,7 +14,9 @@ const usersOf = (all: All, id: string, wanted: string) =>
   [...all].filter(([, { purpose, uses }]) => purpose === wanted && uses.includes(id))
 
 const keysOf = (all: All, identity: string): IdentityKeys => ({
-  list: Effect.sync(() => usersOf(all, identity, "access-key").map(([id]) => id)),
+  list: Effect.sync(() =>
+    usersOf(all, identity, "access-key").map(([id, { configured }]) => ({ id, active: configured })),
+  ),
   create: change(`create a key of ${identity}`, () => {
     let id = `${identity}-key`
     while (all.has(id)) id += "+"
@@ -97,6 +99,15 @@ const accountOf = (all: All, make: (traits: Traits) => CloudResource, principal:
           }
         )
       }),
+    sweepLoadBalancers: ({ namespace, services }) =>
+      Effect.forEach(
+        services.map((name) => loadBalancerOf({ namespace, name })).filter((id) => all.has(id)),
+        (id) =>
+          Effect.as(
+            change(`delete ${id}`, () => all.delete(id)),
+            id,
+          ),
+      ),
     privateLink: (spec) =>
       one({ ...named("private-link", spec), uniqueName: false, uses: () => spec.loadBalancer, takes: "connection" }),
     consumersOf: ({ id }) => consumersOf(all, id),
@@ -105,6 +116,7 @@ const accountOf = (all: All, make: (traits: Traits) => CloudResource, principal:
 
 const dialect: CloudDialect = {
   loadBalancer: (reach) => ({ reach }),
+  refusalIn: (message) => (message.includes("quota") ? new CloudError({ kind: "Quota", message }) : undefined),
   loadBalancerNames: () => [],
   encryptedVolumes: (key) => ({ key }),
   federation: ({ identity }) => ({ audience: "the cloud", variables: { IDENTITY: identity } }),

@@ -99,6 +99,9 @@ export const clusterOfNetwork = (network: {
     clientOf(simulation, clusterOf(`${network.namespace ?? "default"}.${network.name}`)),
   )
 
+const issuerOf = (site: Site) =>
+  site.provider.spec.gardener?.managedIssuer === false ? undefined : `https://${nameOf(site)}.invalid`
+
 const notReady = (site: Site) =>
   new Waiting({ reason: "DataPlaneNotReady", message: `Waiting for the data plane ${nameOf(site)}` })
 
@@ -131,10 +134,11 @@ export const driver = (name: string): Effect.Effect<DataPlaneDriver, never, Worl
           spec: { networkId, pools: {} },
         }
         const plane = (yield* planes.get(Plane, refOf(site))) ?? (yield* planes.create(Plane, draft))
-        const issuer =
-          site.provider.spec.gardener?.managedIssuer === false ? undefined : `https://${nameOf(site)}.invalid`
-        return usable(plane) ? { name: nameOf(site), kubernetesVersion: "1.34.0", issuer } : yield* notReady(site)
+        return usable(plane)
+          ? { name: nameOf(site), kubernetesVersion: "1.34.0", issuer: issuerOf(site) }
+          : yield* notReady(site)
       }),
+      issuerOf: (site) => Effect.succeed(issuerOf(site)),
       volumeDriver: () => Effect.succeed({ principal }),
       remove: Effect.fnUntraced(function* (site) {
         const plane = yield* planes.live.get(Plane, refOf(site))

@@ -104,8 +104,11 @@ export const resourceOf = (simulation: Simulation, all: Map<string, MemoryResour
     create: ({ name, tag }) =>
       change(`create ${name}`, () => {
         if (uniqueName && all.has(name)) return new CloudError({ kind: "Unsettled", message: `${name} exists already` })
+        // What still points to a lost one must not take the new one for it.
+        const isTaken = (id: string) =>
+          all.has(id) || (!uniqueName && [...all.values()].some(({ uses }) => uses.includes(id)))
         let id = name
-        for (let copy = 2; all.has(id); copy++) id = `${name}-${copy}`
+        for (let copy = 2; isTaken(id); copy++) id = `${name}-${copy}`
         const resource = { purpose, tag, uses: [], configured: false }
         all.set(id, resource)
         shownAt.set(resource, Math.max(simulation.now() + visibilityMillis, simulation.staleUntil))

@@ -9,7 +9,7 @@ import { encryptedClassOf } from "../Layout.js"
 import { accountOf, type Scene, type Task } from "../Scene.js"
 
 /** A copy of a class on offer, with the key added. */
-const ensureClass = ({ owner, plane, dialect, run }: Scene, offered: string, key: string) =>
+const ensureClass = ({ cluster, owner, plane, dialect, run }: Scene, offered: string, key: string) =>
   Effect.gen(function* () {
     const name = encryptedClassOf(owner, offered)
     const encryption = dialect.encryptedVolumes(key)
@@ -18,19 +18,21 @@ const ensureClass = ({ owner, plane, dialect, run }: Scene, offered: string, key
       const message = `The data plane's StorageClass ${name} does not carry this Cluster's owner label, so it is left alone`
       return yield* new Stalled({ reason: "ForeignResource", message })
     }
-    if (contains(existing?.parameters, encryption) && existing) return
+    if (existing && contains(existing.parameters, encryption)) return
+    if (existing) {
+      const message = `The data plane's StorageClass ${name} encrypts with another key than ${key}, so volumes may need a key that is gone. To go on with the new one, delete that class`
+      return yield* new Stalled({ reason: "DataLost", message })
+    }
     const model = yield* plane.get(StorageClass, { name: offered })
     if (!model)
       return yield* new Waiting({
         reason: "StorageClassNotFound",
         message: `The data plane has no StorageClass ${offered}`,
       })
-    // A class's parameters can't be changed.
-    if (existing) yield* plane.delete(StorageClass, existing)
     const parameters = { ...model.parameters, ...encryption }
     yield* plane.create(StorageClass, { ...model, metadata: { name, labels: labelsOf(owner) }, parameters })
-    if (existing)
-      yield* run.event({ type: "Warning", reason: "Repaired", message: `The StorageClass ${name} had another key` })
+    if (cluster.status.version)
+      yield* run.event({ reason: "StorageClassCreated", message: `Made the StorageClass ${name}, which was missing` })
   })
 
 /** The key, its grant to the data plane's volume driver, and storage classes that use it. */

@@ -43,8 +43,9 @@ const settleKeys = (scene: Scene, keys: IdentityKeys) =>
     const { [keyAnnotations.id]: held, [keyAnnotations.created]: created = "" } = secret?.metadata.annotations ?? {}
     const now = yield* Clock.currentTimeMillis
     const listed = yield* keys.list
-    for (const id of listed) if (id !== held) yield* keys.revoke(id)
-    if (listed.some((id) => id === held) || now < Date.parse(created) + settlingMillis) return
+    for (const { id, active } of listed) if (id !== held || !active) yield* keys.revoke(id)
+    const own = listed.find(({ id }) => id === held)
+    if (own ? own.active : now < Date.parse(created) + settlingMillis) return
     const key = yield* keys.create
     const annotations = { [keyAnnotations.id]: key.id, [keyAnnotations.created]: timestamp(now) }
     yield* storeSecret(scene, secretNames.storageKey, secret, { values: Redacted.value(key.secret), annotations })

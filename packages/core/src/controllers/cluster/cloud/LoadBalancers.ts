@@ -1,8 +1,10 @@
-import { Clock, Effect } from "effect"
-import { contains } from "../../../kube/Json.js"
-import { timestamp } from "../../../kube/Meta.js"
+import { Clock, type Duration, Effect } from "effect"
+import { contains, equals } from "../../../kube/Json.js"
+import { isNewer, timestamp } from "../../../kube/Meta.js"
 import { Cloud } from "../../../ports/Cloud.js"
 import type { LoadBalancer } from "../../../ports/CloudAccount.js"
+import { explain } from "../../../ports/Provision.js"
+import { KubeEvent } from "../../../runtime/Events.js"
 import { Stalled, Waiting } from "../../../runtime/Outcome.js"
 import { Service } from "../Kinds.js"
 import { metadataOf, namespaceOf, podLabelsOf, type Reach, serviceNameOf, sqlPort } from "../Layout.js"
@@ -20,7 +22,8 @@ export interface Exposed {
 const nudged = "cloud.pingcap.com/resync"
 const nudgeMillis = 60_000
 
-const awaited = (message: string, recheck?: "5 seconds") => new Waiting({ reason: "EndpointPending", message, recheck })
+const awaited = (message: string, recheck?: Duration.DurationInput) =>
+  new Waiting({ reason: "EndpointPending", message, recheck })
 
 const whileDeleting = ({ cluster }: Scene, reach: Reach) =>
   reach === "private" && cluster.spec.access?.privateLink && cluster.status.endpoints?.privateLink
@@ -30,6 +33,21 @@ const whileDeleting = ({ cluster }: Scene, reach: Reach) =>
           "Somebody deleted the private Service, and its load balancer cannot go while the endpoint service uses it. To have both made again, remove spec.access.privateLink for a moment; consumers must then connect anew",
       })
     : awaited(`Waiting for the old ${reach} Service to go`)
+
+/** Why a Service has no address is in its Events, which a tenant can't read. */
+const unaddressed = ({ owner, plane, dialect }: Scene, reach: Reach) =>
+  Effect.gen(function* () {
+    const where = { "regarding.name": serviceNameOf(reach), reason: "SyncLoadBalancerFailed" }
+    const events = yield* plane.live.list(KubeEvent, { namespace: namespaceOf(owner), where })
+    const [latest] = events.toSorted((a, b) =>
+      isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1,
+    )
+    const refusal = latest?.note && dialect.refusalIn(latest.note)
+    const why = latest?.note ? `: ${latest.note.split("\n")[0]?.slice(0, 400)}` : ""
+    return yield* Effect.fail(
+      refusal ? explain(refusal) : awaited(`Waiting for the ${reach} load balancer${why}`, "15 seconds"),
+    )
+  })
 
 /** A Service with the SQL port alone, open to these ranges, of which there must be one: none would mean all. */
 export const expose = (scene: Scene, reach: Reach, ranges: ReadonlyArray<string>): Task<Exposed> =>
@@ -41,6 +59,8 @@ export const expose = (scene: Scene, reach: Reach, ranges: ReadonlyArray<string>
       selector: podLabelsOf("tidb"),
       ports: [{ name: "mysql", protocol: "TCP", port: sqlPort, targetPort: sqlPort }],
       loadBalancerSourceRanges: ranges.toSorted(),
+      // Otherwise a node would put its own address in place of the client's, which the NetworkPolicy must see.
+      externalTrafficPolicy: reach === "public" ? "Local" : "Cluster",
     }
     const existing = yield* plane.get(Service, metadata)
     if (existing?.metadata.deletionTimestamp) return yield* Effect.fail(whileDeleting(scene, reach))
@@ -58,11 +78,7 @@ export const expose = (scene: Scene, reach: Reach, ranges: ReadonlyArray<string>
     }
     const ingress = service.status?.loadBalancer?.ingress?.[0]
     const host = ingress?.hostname || ingress?.ip
-    if (!host)
-      return yield* awaited(
-        `Waiting for the ${reach} load balancer. The Events of the data plane's Service ${metadata.namespace}/${metadata.name} say more`,
-      )
-    return { reach, service, address: { host, port: sqlPort } }
+    return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach)
   })
 
 /** Succeeds when the Service is gone, which its finalizer allows only after the load balancer. */
@@ -87,7 +103,7 @@ const repair = ({ cluster, plane, run }: Scene, { reach, service }: Exposed, fou
     if (!known || now < Date.parse(service.metadata.annotations?.[nudged] ?? "") + nudgeMillis) return
     yield* plane.patch(Service, service, { metadata: { annotations: { [nudged]: timestamp(now) } } })
     yield* tell(
-      `The load balancer ${known} ${found ? "lost its listener" : "is gone"}, so its controller was asked to make it again`,
+      `The load balancer ${known} ${found ? "has the wrong listeners" : "is gone"}, so its controller was asked to make it again`,
     )
   })
 
@@ -102,7 +118,7 @@ export const findLoadBalancer = (scene: Scene, exposed: Exposed): Task<LoadBalan
         region,
         service: { namespace: namespaceOf(owner), name, uid },
       })
-      if (found?.ports.includes(sqlPort) && found.public === (reach === "public")) return found
+      if (found && equals(found.ports, [sqlPort]) && found.public === (reach === "public")) return found
       yield* repair(scene, exposed, found)
       return yield* awaited(`Waiting for the ${reach} load balancer to show in the cloud`, "5 seconds")
     })

@@ -1,62 +1,27 @@
 import { Effect } from "effect"
-import { Cloud } from "../../../ports/Cloud.js"
+import { contains } from "../../../kube/Json.js"
 import { Database } from "../../../ports/Database.js"
 import type { Instance } from "../../../ports/database/Instance.js"
 import { Stalled } from "../../../runtime/Outcome.js"
 import { refuse } from "../../Conventions.js"
-import { StorageClass, Volume, VolumeClaim } from "../Kinds.js"
-import { claimPrefixOf, namespaceOf } from "../Layout.js"
+import { StorageClass, TidbCluster } from "../Kinds.js"
 import type { Scene, Task } from "../Scene.js"
-import { titles } from "./Progress.js"
+import type { Observed } from "./Progress.js"
+import { safeguards } from "./Render.js"
 import { entriesOf, type Shape } from "./Shape.js"
 
-// What only the data plane, the cloud or the database can tell to be unsafe.
+// What only the data plane or the database can tell to be unsafe.
 
-/** TiFlash holds only copies. */
-const keepers = ["pd", "tikv"] as const
-
-const lost = (message: string) => new Stalled({ reason: "DataLost", message, recheck: "2 minutes" })
-
-/** Fails if a volume of a Cluster that has been in use is gone, since a node that starts would get an empty one. */
-export const guardData = (scene: Scene): Task =>
+/** We never compare the whole of a TidbCluster with ours, but these few fields we do. */
+export const restoreSafeguards = ({ plane, run }: Scene, { tidb }: Observed): Task =>
   Effect.gen(function* () {
-    const { cluster, owner, plane, region, run } = scene
-    if (!cluster.status.binding) return
-    const namespace = namespaceOf(owner)
-    const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": namespace } })
-    const of = (component: "pd" | "tikv") =>
-      volumes.filter(({ spec }) => spec.claimRef?.name.startsWith(claimPrefixOf(component)))
-
-    // The operator sets a volume to Delete before it lets go of it, other than a failed PD member's.
-    const orphan = of("tikv").find(
-      ({ spec, status }) => status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain",
-    )
-    if (orphan) {
-      return yield* lost(
-        `The claim ${namespace}/${orphan.spec.claimRef?.name} in the data plane was deleted. Its volume ${orphan.metadata.name} is retained: bind it again, or set its reclaim policy to Delete to go on without it`,
-      )
-    }
-    const claims = yield* plane.listMetadata(VolumeClaim, { namespace })
-    const bare = keepers.find((component) => !claims.some(({ name }) => name.startsWith(claimPrefixOf(component))))
-    if (bare) {
-      return yield* lost(
-        `${titles[bare]}'s claims in the data plane's namespace ${namespace} are gone, and an empty database will not be put in their place. Recover them, or delete this Cluster`,
-      )
-    }
-
-    // During a step there may be volumes too new for the cloud to show.
-    if (cluster.status.step) return
-    const ids = keepers
-      .flatMap(of)
-      .flatMap(({ spec, status }) => (status?.phase === "Bound" && spec.csi?.volumeHandle) || [])
-    const check = Effect.gen(function* () {
-      const missing = yield* (yield* scene.account).missingVolumes({ region, ids })
-      if (missing.length === 0) return
-      return yield* lost(
-        `The volumes ${missing.slice(0, 10).join(", ")} are gone from the cloud, and are not replaced by empty ones. Restore them, or delete their claims and PersistentVolumes to go on without them`,
-      )
+    if (contains(tidb.spec, safeguards)) return
+    yield* plane.patch(TidbCluster, tidb, { spec: safeguards })
+    yield* run.event({
+      type: "Warning",
+      reason: "Repaired",
+      message: "The TidbCluster's Service or reclaim policy had been edited",
     })
-    yield* (yield* Cloud).inspect(owner, { purpose: "volumes", about: [ids, cluster.spec.paused] }, check, run)
   })
 
 /** The operator would skip the volumes of a class that can't grow, and say so only in its log. */

@@ -22,12 +22,14 @@ export interface Health {
   readonly rolling: boolean
   /** Whether a node is on its way out. */
   readonly draining: boolean
+  /** Whether a node has failed, which no step of ours will cure by going on. */
+  readonly ailing: boolean
 }
 
 export const titles: Readonly<Record<Component, string>> = { pd: "PD", tiflash: "TiFlash", tikv: "TiKV", tidb: "TiDB" }
 
 const ddlPaused = "tidb.pingcap.com/smooth-upgrade-ddl-paused"
-const scaledIn = "tidb.pingcap.com/pvc-defer-deleting"
+export const scaledIn = "tidb.pingcap.com/pvc-defer-deleting"
 
 export const setOf = ({ sets }: Pick<Observed, "sets">, component: Component): StatefulSet | undefined =>
   sets.find(({ metadata }) => metadata.name === setNameOf(component))
@@ -64,13 +66,14 @@ const isRolling = (observed: Observed, component: Component, nodes: Nodes): bool
 
 export const healthOf = (observed: Observed, component: Component, nodes: Nodes): Health => {
   const status = observed.tidb.status?.[component]
-  const { ready, wanted } = readinessOf(observed, component, nodes)
-  const isOffline = Object.values(status?.stores ?? {}).some(({ state }) => state === "Offline")
+  const { ready, wanted, failed } = readinessOf(observed, component, nodes)
+  const states = Object.values(status?.stores ?? {}).map(({ state }) => state)
   return {
     ready,
     joined: Object.keys(status?.stores ?? status?.members ?? {}).length,
     rolling: isRolling(observed, component, nodes),
-    draining: isOffline || (setOf(observed, component)?.spec.replicas ?? 0) > wanted,
+    ailing: failed !== undefined || states.includes("Down"),
+    draining: states.includes("Offline") || (setOf(observed, component)?.spec.replicas ?? 0) > wanted,
   }
 }
 

@@ -29,14 +29,21 @@ const storesOf = (nodes: Shape.Stores) => ({
   requests: { ...(Predicate.isRecord(nodes.pod.requests) ? nodes.pod.requests : {}), storage: nodes.storage },
 })
 
+/** Fields that the operator does not respell, and in which an edit by hand would put data at risk. */
+export const safeguards = {
+  // A claim that is deleted by mistake must not take the data with it. Our own cleanup lifts this.
+  pvReclaimPolicy: "Retain",
+  // The operator logs in through this Service to set the password, so it stays inside the data plane.
+  tidb: { service: { type: "ClusterIP", port: sqlPort, exposeStatus: false } },
+} as const
+
 export const tidbClusterOf = (owner: Owner, shape: Shape.Shape): Draft => ({
   metadata: { ...metadataOf(owner, tidbName), annotations: { [Shape.annotation]: Shape.encode(shape) } },
   spec: {
     version: shape.version,
     suspendAction: { suspendStatefulSet: shape.paused },
     timezone: "UTC",
-    // A claim that is deleted by mistake must not take the data with it. Our own cleanup lifts this.
-    pvReclaimPolicy: "Retain",
+    pvReclaimPolicy: safeguards.pvReclaimPolicy,
     // The volume of a store that was scaled in holds nothing any more, and would be paid for until the end.
     enablePVReclaim: true,
     configUpdateStrategy: "RollingUpdate",
@@ -50,13 +57,13 @@ export const tidbClusterOf = (owner: Owner, shape: Shape.Shape): Draft => ({
         { storageClassName: shape.tiflash.volumeClass, resources: { requests: { storage: shape.tiflash.storage } } },
       ],
     },
-    tikv: { ...storesOf(shape.tikv), recoverFailover: true },
+    // A store that does not start can't say that its leaders have left, and the default would wait 25 hours for it.
+    tikv: { ...storesOf(shape.tikv), recoverFailover: true, evictLeaderTimeout: "30m" },
     tidb: {
       ...serversOf(shape.tidb),
       tlsClient: { enabled: true },
       initializer: { createPassword: true },
-      // The operator logs in through this Service to set the password, so it stays inside the data plane.
-      service: { type: "ClusterIP", port: sqlPort, exposeStatus: false },
+      ...safeguards.tidb,
     },
   },
 })

@@ -1,4 +1,5 @@
 import { Clock, Effect } from "effect"
+import { annotations } from "../../../api/Names.js"
 import { closedUntil } from "../../../api/Window.js"
 import { equals } from "../../../kube/Json.js"
 import { timestamp } from "../../../kube/Meta.js"
@@ -9,7 +10,8 @@ import { OperatorService, StatefulSet, TidbCluster } from "../Kinds.js"
 import { metadataOf, setNameOf } from "../Layout.js"
 import type { Scene, Task } from "../Scene.js"
 import { hasPassword } from "../secrets/Password.js"
-import { guardData, guardGrowth, guardTiFlash } from "./Guards.js"
+import { guardGrowth, guardTiFlash, restoreSafeguards } from "./Guards.js"
+import { guardData } from "./Loss.js"
 import { type Absent, keepCopy, observe } from "./Observe.js"
 import { healthOf, nodesOf, type Observed, pending, setOf } from "./Progress.js"
 import { patchOf, poolsOf, tidbClusterOf } from "./Render.js"
@@ -31,6 +33,7 @@ const judge = ({ cluster }: Scene, observed: Observed, goal: Steps.Goal, now: nu
       : {
           running: cluster.status.step,
           newborn: !hasPassword(observed.tidb) && !cluster.status.binding,
+          forced: cluster.metadata.annotations?.[annotations.forceRestart] === `${cluster.metadata.generation}`,
           health: Object.fromEntries(
             entriesOf(observed.shape).map(([name, nodes]) => [name, healthOf(observed, name, nodes)]),
           ),
@@ -109,8 +112,7 @@ const advance = (scene: Scene, instance: Instance, { observed, unmet, move }: Ve
     // An edit that can't be finished is not begun.
     yield* guardGrowth(scene, shape, goal.wanted)
     if (!unmet && !shape.paused) yield* guardTiFlash(instance, shape, goal.wanted)
-    // A correction in the middle of an upgrade is a part of it.
-    const step = unmet && run.status().step === "Upgrade" ? "Upgrade" : move.step
+    const step = Steps.labelOf(unmet ? run.status().step : undefined, move.step)
     yield* begin(scene, shape, { ...move, step }, unmet ? "grow" : "exact")
     yield* plane.patch(TidbCluster, tidb, patchOf(owner, shape, move.shape))
     yield* run.event({ reason: "StepStarted", message: `Started the step ${move.step}` })
@@ -131,11 +133,18 @@ const report = ({ cluster, run }: Scene, observed: Observed, goal: Steps.Goal, n
   })
 
 /** Succeeds only when the nodes are as the spec says. A restart that we owe it is no part of that. */
-const conclude = ({ run }: Scene, { shape }: Observed, unmet: string | undefined) => {
+const conclude = ({ cluster, run }: Scene, observed: Observed, unmet: string | undefined) => {
+  const { shape } = observed
   const { step, pendingSteps = [], nextWindow } = run.status()
   const steps = pendingSteps.join(", ")
   if (unmet) {
-    const message = `${step ? `${step}: ` : ""}${unmet}${steps && `. Held until then: ${steps}`}`
+    const isTroubled =
+      step === "Upgrade" || entriesOf(shape).some(([name, nodes]) => healthOf(observed, name, nodes).ailing)
+    const way =
+      isTroubled && pendingSteps.some((other) => other === "Reconfigure" || other === "Upgrade")
+        ? `. To restart nodes even so, at the risk of an outage, annotate the Cluster with ${annotations.forceRestart}=${cluster.metadata.generation}`
+        : ""
+    const message = `${step ? `${step}: ` : ""}${unmet}${steps && `. Held until then: ${steps}`}${way}`
     return new Waiting({ reason: "Converging", message })
   }
   if (pendingSteps.every((other) => other === "Refresh")) return Effect.void
@@ -153,7 +162,7 @@ export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Abs
     const { cluster, owner, site, plane, dataPlane } = scene
     const now = yield* Clock.currentTimeMillis
     if (cached.tidb) yield* report(scene, cached, goal, now)
-    yield* guardData(scene)
+    yield* guardData(scene, cached)
     if (!cached.tidb) return yield* create(scene, cached.shape, goal)
 
     let verdict = judge(scene, cached, goal, now)
@@ -169,6 +178,7 @@ export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Abs
     } else if (!cached.shape.paused) {
       yield* dataPlane.setPools(site, owner, poolsOf(owner, cached.shape), "grow")
     }
+    if (!verdict.move) yield* restoreSafeguards(scene, verdict.observed)
     yield* keepCopy(scene, verdict.observed.shape)
     yield* sweepTiFlash(scene, verdict.observed)
     yield* conclude(scene, verdict.observed, verdict.unmet)

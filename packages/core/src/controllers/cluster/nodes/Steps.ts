@@ -24,6 +24,8 @@ export interface Unrest {
   readonly running: Step | undefined
   /** Whether it has never served a client. */
   readonly newborn: boolean
+  /** Whether its owner has accepted the risk of a restart. */
+  readonly forced: boolean
   readonly health: Readonly<Partial<Record<Component, Health>>>
 }
 
@@ -37,6 +39,8 @@ interface Part {
   readonly component: Component
   readonly nodes: Nodes
   readonly target: Nodes | undefined
+  /** Whether they hold a certificate that is about to expire. */
+  readonly urgent: boolean
 }
 
 interface Rule {
@@ -61,16 +65,21 @@ const restarted = ({ target }: Part): Partial<Nodes> | undefined => {
 const askedOf = (nodes: Nodes | undefined) => [nodes?.cpu, nodes?.memory, nodes?.config]
 const isEdited = ({ nodes, target }: Part): boolean => !equals(askedOf(nodes), askedOf(target))
 
-const during = ({ running }: Unrest, ...steps: ReadonlyArray<Step>): boolean => !running || steps.includes(running)
-
-const any = ({ health }: Unrest, state: "draining" | "rolling"): boolean =>
+const any = ({ health }: Unrest, state: "draining" | "rolling" | "ailing"): boolean =>
   Object.values(health).some((one) => one[state])
 
+/** Whether nothing is running but these steps. A step that only waits for a failed node does not count. */
+const during = (unrest: Unrest, ...steps: ReadonlyArray<Step>): boolean =>
+  !unrest.running || steps.includes(unrest.running) || (any(unrest, "ailing") && !any(unrest, "draining"))
+
+/** The operator restarts nothing while a store drains, and suspends only what is not restarting. */
+const canRestart = (unrest: Unrest): boolean => unrest.running !== "Pause" && !any(unrest, "draining")
+
 /** A restart beside a node that is down can cost a quorum. So it only corrects one under way, or has none to cost. */
-const mayRestart = ({ component }: Part, unrest: Unrest): boolean => {
+const mayRestart = ({ component, urgent }: Part, unrest: Unrest): boolean => {
   const { rolling, ready } = unrest.health[component] ?? {}
-  if (unrest.running === "Pause" || any(unrest, "draining")) return false
-  return unrest.newborn || rolling || ready === 0 || (component === "tidb" && during(unrest))
+  const isHarmless = unrest.newborn || rolling || ready === 0 || (component === "tidb" && (urgent || during(unrest)))
+  return canRestart(unrest) && (isHarmless || unrest.forced)
 }
 
 /** In order. Room is made before it is taken away: the operator grows no disk while a store drains. */
@@ -84,7 +93,7 @@ const rules: ReadonlyArray<Rule> = [
       amount(target?.storage ?? 0) > amount(nodes.storage ?? 0) && nodes.replicas > 0
         ? { storage: target?.storage }
         : undefined,
-    remedies: (_, unrest) => during(unrest, "Create", "Resume", "GrowVolumes"),
+    remedies: (_, unrest) => during(unrest, "Create", "Resume", "GrowVolumes", "ScaleOut"),
   },
   {
     step: "ScaleOut",
@@ -93,7 +102,10 @@ const rules: ReadonlyArray<Rule> = [
     whole: ({ tiflash }, target) => (tiflash ? undefined : { tiflash: target.tiflash }),
     // A store that PD has been told to drop goes on draining, even if its pod is wanted again.
     remedies: ({ component }, unrest) =>
-      component !== "pd" && during(unrest, "ScaleOut") && !any(unrest, "draining") && !any(unrest, "rolling"),
+      component !== "pd" &&
+      during(unrest, "GrowVolumes", "ScaleOut") &&
+      !any(unrest, "draining") &&
+      !any(unrest, "rolling"),
   },
   { step: "Reconfigure", change: (part) => (isEdited(part) ? restarted(part) : undefined), remedies: mayRestart },
   { step: "Upgrade", change: restarted, whole: (_, { version }) => ({ version }) },
@@ -109,34 +121,46 @@ const rules: ReadonlyArray<Rule> = [
   { step: "Pause", whole: (_, { paused }) => ({ paused }) },
 ]
 
-const moveOf = (rule: Rule, shape: Shape, { wanted, meanwhile }: Goal, unrest?: Unrest): Move | undefined => {
+const isUrgent = ({ certificates }: Nodes, now: number): boolean => certificates.expiresAt - now < urgentMillis
+
+const moveOf = (rule: Rule, shape: Shape, { wanted, meanwhile }: Goal, situation: Situation): Move | undefined => {
   const { step, change, whole, remedies } = rule
   const isCurrent = shape.version === wanted.version
   if (shape.paused !== (step === "Resume") || (shape.paused && wanted.paused) || (step === "Upgrade" && isCurrent)) {
     return undefined
   }
+  // A version that does not start can be left only for a later one, and that changes every component at once.
+  const isForced = step === "Upgrade" && situation.unrest?.forced && canRestart(situation.unrest)
+  const unrest = isForced ? undefined : situation.unrest
   const target = isCurrent || step === "Upgrade" ? wanted : meanwhile
   const amended = amend(shape, (nodes, component) => {
-    const part = { component, nodes, target: target[component] }
+    const part = { component, nodes, target: target[component], urgent: isUrgent(nodes, situation.now) }
     return !unrest || remedies?.(part, unrest) ? change?.(part) : undefined
   })
   const next = { ...amended, ...(unrest ? undefined : whole?.(shape, target)) }
   return equals(next, shape) ? undefined : { step, shape: next }
 }
 
+/** The steps that take our newest defaults along. */
+const restarts: ReadonlyArray<Step | undefined> = ["Resume", "Reconfigure", "Upgrade", "Refresh"]
+
 const mustAwaitWindow = (step: Step, shape: Shape, { unrest, now }: Situation): boolean => {
-  if (step !== "Refresh") return step === "Upgrade"
-  const isUrgent = entriesOf(shape).some(([, { certificates }]) => certificates.expiresAt - now < urgentMillis)
+  if (unrest?.forced || (step !== "Upgrade" && step !== "Refresh")) return false
   // A default that stops nodes from starting must be open to correction at once.
-  return !isUrgent && unrest?.running !== "Refresh" && !unrest?.newborn
+  const isCorrection = unrest?.newborn || restarts.includes(unrest?.running)
+  return step === "Upgrade" || !(isCorrection || entriesOf(shape).some(([, nodes]) => isUrgent(nodes, now)))
 }
+
+/** The step to show after `step` has started beside `running`. The label says what else may still start. */
+export const labelOf = (running: Step | undefined, step: Step): Step =>
+  running && (step === "GrowVolumes" || ["Create", "Resume", "Upgrade"].includes(running)) ? running : step
 
 /** The step to start now, if any. */
 export const next = (shape: Shape, goal: Goal, situation: Situation): Move | undefined => {
   if (equals(shape, goal.wanted)) return undefined
   for (const rule of rules) {
     if (!situation.windowIsOpen && mustAwaitWindow(rule.step, shape, situation)) continue
-    const move = moveOf(rule, shape, goal, situation.unrest)
+    const move = moveOf(rule, shape, goal, situation)
     if (move) return move
   }
   return undefined

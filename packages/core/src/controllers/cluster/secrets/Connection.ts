@@ -63,3 +63,12 @@ export const withdrawConnection = (cluster: Cluster, owner: Owner): Effect.Effec
     const secret = yield* kube.live.get(OwnSecret, connectionRef(cluster))
     if (secret && owns(owner, secret)) yield* kube.delete(OwnSecret, secret)
   })
+
+/** Keeps a published password current, also while the endpoint that is published with it is in trouble. */
+export const republishPassword = (scene: Scene): Task =>
+  Effect.gen(function* () {
+    const published = yield* ownConnection(scene.cluster, scene.owner)
+    const password = (yield* findSecret(scene, secretNames.rootPassword))?.data?.root
+    if (!published || !password || published.data?.password === password) return
+    yield* (yield* Kube).patch(OwnSecret, published, { data: { password } })
+  })
