@@ -69,6 +69,15 @@ export const served = (
     { what: `the ${server.name} did not serve ${plural}.${group}`, limit: "60 seconds" },
   )
 
+/** Discovery lags behind serving, and a garbage collector that starts in between ignores the kind for half a minute. */
+const discovered = (server: ApiServer, { plural }: Kind.Resource) => {
+  const headers = { accept: "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList" }
+  return Poll.until(
+    Effect.map(server.send("/apis", { headers }), ({ body }) => body.includes(`"resource":"${plural}"`)),
+    { what: `the ${server.name} did not list ${plural}`, limit: "60 seconds" },
+  )
+}
+
 /** Installs upstream's CRD where it is given, or else a permissive one. */
 export const install = (
   server: ApiServer,
@@ -84,4 +93,5 @@ export const install = (
       yield* Manifests.apply(server, [permissive(foreign)])
     }
     yield* served(server, foreign.resource)
+    yield* discovered(server, foreign.resource)
   })
