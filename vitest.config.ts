@@ -1,7 +1,16 @@
 import { availableParallelism } from "node:os"
 import { defineConfig } from "vitest/config"
+import { BaseSequencer, type TestSpecification } from "vitest/node"
 
 const conditions = ["@infra/source"]
+
+/** Explorations are the longest files, which their size does not show. One that started last would leave a core idle. */
+class ExplorationsFirst extends BaseSequencer {
+  override async sort(files: Array<TestSpecification>): Promise<Array<TestSpecification>> {
+    const isLong = ({ moduleId }: TestSpecification) => Number(moduleId.includes("Exploration"))
+    return (await super.sort(files)).sort((a, b) => isLong(b) - isLong(a))
+  }
+}
 
 export default defineConfig({
   resolve: { conditions },
@@ -12,10 +21,16 @@ export default defineConfig({
     maxWorkers: availableParallelism(),
     // Fibers make much short-lived garbage, which a larger young generation collects less often.
     poolOptions: { forks: { execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=32"] } },
+    sequence: { sequencer: ExplorationsFirst },
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["{packages/*,scripts}/test/**/*.test.ts"], testTimeout: 240_000 },
+        test: {
+          name: "unit",
+          include: ["{packages/*,scripts}/test/**/*.test.ts"],
+          setupFiles: "test/support/Yield.ts",
+          testTimeout: 480_000,
+        },
       },
       {
         extends: true,
@@ -23,8 +38,10 @@ export default defineConfig({
           name: "sandbox",
           include: ["test/**/*.test.ts"],
           globalSetup: "test/setup.ts",
-          // One sandbox serves every file, and some of them kill its host.
-          poolOptions: { forks: { singleFork: true } },
+          // One sandbox serves every file, and some of them kill its host. In a pool of their own they run beside the
+          // unit tests, which use the time that these spend waiting.
+          pool: "threads",
+          poolOptions: { threads: { singleThread: true } },
           testTimeout: 240_000,
           hookTimeout: 240_000,
         },

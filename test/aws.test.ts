@@ -189,7 +189,7 @@ describe("identities", () => {
     const [first, second] = [await keys(({ create }) => create), await keys(({ create }) => create)]
     expect(Redacted.value(first.secret)).toEqual({ access_key: first.id, secret_key: expect.any(String) })
     await keys(({ revoke }) => Effect.zipRight(revoke(first.id), revoke(first.id)))
-    expect(await keys(({ list }) => list)).toEqual([second.id])
+    expect(await keys(({ list }) => list)).toEqual([{ id: second.id, active: true }])
 
     const UserName = arn.split(":user/")[1]
     await iam.createGroup({ GroupName: "admins" })
@@ -327,6 +327,21 @@ describe("load balancers", () => {
     expect(await find({ ...services[0], uid: randomUUID() })).toBeUndefined()
     await elb.deleteListener({ ListenerArn: Listeners[0].ListenerArn })
     await elb.deleteTargetGroup({ TargetGroupArn })
+  })
+
+  test("a target group that a Service left is swept, and another Service's is not", async () => {
+    const make = async (Name, Value) => {
+      const Tags = [{ Key: "kubernetes.io/service-name", Value }]
+      return (await elb.createTargetGroup({ Protocol: "TCP", Port: 4000, Name, VpcId: vpcs[0], Tags })).TargetGroups[0]
+        .TargetGroupArn
+    }
+    const [ours, theirs] = [await make("ours", "gone/db-public"), await make("theirs", "other/db-public")]
+    await run((account) =>
+      account.sweepLoadBalancers({ region, namespace: "gone", services: ["db-private", "db-public"] }),
+    )
+    const left = (await elb.describeTargetGroups({})).TargetGroups.map(({ TargetGroupArn }) => TargetGroupArn)
+    expect([left.includes(ours), left.includes(theirs)]).toEqual([false, true])
+    await elb.deleteTargetGroup({ TargetGroupArn: theirs })
   })
 
   test("an endpoint service is repaired and made again, and a stranger's is left alone", async () => {

@@ -12,7 +12,8 @@ const untilStruck = (calls, action) =>
     expect(await calls()).toContainEqual(expect.objectContaining({ action, fault: expect.any(String) })),
   )
 
-const applied = async (calls, name) => (await calls()).filter(({ action, status }) => action === name && status === 200)
+const applied = async (calls, name) =>
+  (await calls()).filter(({ action, status }) => action === name && status >= 200 && status < 300)
 
 afterEach(() => sandbox.cloud.clearFaults())
 

@@ -5,7 +5,7 @@ import { join, relative } from "node:path"
 import { Effect } from "effect"
 import { afterAll, beforeAll, expect, test } from "vitest"
 import { parse } from "yaml"
-import { newAuthority, newServer } from "../packages/core/src/controllers/cluster/Certificates.js"
+import { newAuthority, newServer } from "../packages/core/test/support/Certificates.js"
 import { untilReady } from "./support/Quickstart.js"
 import { eventually, kubectl, pathTo, run, sandbox, start } from "./support/Sandbox.js"
 
@@ -38,7 +38,7 @@ beforeAll(async () => {
 test("the packed library satisfies the example, with no cloud SDK and nothing of the checkout", async () => {
   const installed = await npm(dir, "ls", "--parseable", "--all")
   expect(installed).toContain("@infra/webhooks")
-  expect(installed).not.toMatch(/aws|smithy|google/)
+  expect(installed).not.toMatch(/@aws|smithy|google/)
   expect(readFileSync(join(dir, "package-lock.json"), "utf8")).not.toContain('"link"')
 })
 

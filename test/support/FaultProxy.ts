@@ -3,7 +3,7 @@ import * as https from "node:https"
 import * as net from "node:net"
 import { Kubeconfig } from "@infra/core"
 import { Effect } from "effect"
-import { newAuthority, newServer } from "../../packages/core/src/controllers/cluster/Certificates.js"
+import { newAuthority, newServer } from "../../packages/core/test/support/Certificates.js"
 import { sandbox } from "./Sandbox.js"
 
 const upstream = await Effect.runPromise(

@@ -1,7 +1,7 @@
 import { it } from "@effect/vitest"
 import { Cluster, Controllers } from "@infra/core"
 import { explore, MemoryPorts } from "@infra/core/testing"
-import { Effect } from "effect"
+import { Effect, Layer } from "effect"
 import { expect } from "vitest"
 import { examples } from "./support/Examples.js"
 import {
@@ -18,6 +18,8 @@ import {
   tidbCluster,
   tiflash,
 } from "./support/Running.js"
+
+const required = Layer.mergeAll(MemoryPorts.installation, MemoryPorts.cloud, MemoryPorts.dataPlane)
 
 const { access } = everyFeature
 const four = { tikv: { ...examples.cluster.spec.tikv, replicas: 4 } }
@@ -70,7 +72,7 @@ for (const [name, [from, change, expected]] of Object.entries(changes)) {
     explore({
       name: `Cluster: ${name}`,
       controllers: Controllers.all,
-      layer: MemoryPorts.layer,
+      layer: required,
       given: applyCluster(from),
       when: () => Effect.zipRight(database({ forgetful: true }), edit(change)),
       expect: () =>
