@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs"
+import { request } from "node:https"
 import { join } from "node:path"
 import { EC2 } from "@aws-sdk/client-ec2"
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2"
@@ -124,9 +125,28 @@ describe("a Cluster's life", () => {
     expect(await pools()).toEqual(expect.arrayContaining(["tikv 4 m6i.xlarge", "tiflash 1 m6i.xlarge"]))
   })
 
+  test("TiFlash is not taken from a table that needs it", async () => {
+    const { metadata } = await shoot.get("pod/db-pd-0", ...inNamespace)
+    const { data } = await shoot.get("secret/db-cluster-client-secret", ...inNamespace)
+    const [ca, cert, key] = ["ca.crt", "tls.crt", "tls.key"].map((name) => Buffer.from(data[name], "base64"))
+    // What TiDB tells PD on ALTER TABLE ... SET TIFLASH REPLICA.
+    const tellPd = (method, path, rule) =>
+      new Promise((resolve, reject) => {
+        const url = `https://127.0.0.1:${metadata.annotations["sandbox.infra/port-2379"]}/pd/api/v1/config/rule${path}`
+        request(url, { method, ca, cert, key }, (answer) => resolve(answer.resume()))
+          .on("error", reject)
+          .end(JSON.stringify(rule))
+      })
+    await tellPd("POST", "", { group_id: "tiflash", id: "table-104-r", count: 1 })
+    await kubectl.patch("cluster/orders", { spec: { tiflash: null } })
+    expect((await Quickstart.untilReason("cluster/orders", "TiFlashInUse")).message).toMatch(/at least 1.*id 104/)
+    expect((await shoot.get("tidbcluster/db", ...inNamespace)).spec.tiflash.replicas).toBe(1)
+    await tellPd("DELETE", "/tiflash/table-104-r")
+  })
+
   test("its disks grow before it scales in, and it is not Ready while a store drains", async () => {
     await shoot("annotate", "pod/db-tikv-3", "sandbox.infra/hold-drain=true", ...inNamespace)
-    await kubectl.patch("cluster/orders", { spec: { tikv: { replicas: 3, storage: "300Gi" }, tiflash: null } })
+    await kubectl.patch("cluster/orders", { spec: { tikv: { replicas: 3, storage: "300Gi" } } })
     await eventually(async () => expect(readyOf(await current()).message).toMatch(/^ScaleIn: .*db-tikv-3 is Offline/))
     expect((await ec2.describeVolumes({})).Volumes.filter(({ Size }) => Size === 300)).toHaveLength(4)
     expect(await pools()).toContain("tikv 4 m6i.xlarge")

@@ -1,10 +1,12 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
+import { IAM } from "@aws-sdk/client-iam"
 import { S3 } from "@aws-sdk/client-s3"
 import { beforeAll, describe, expect, test } from "vitest"
-import { clientOf } from "./support/Aws.js"
+import { parseAllDocuments } from "yaml"
+import { clientOf, credentialsIn } from "./support/Aws.js"
 import * as Quickstart from "./support/Quickstart.js"
-import { eventually, example, garden, kubectl, kubectlFor, sandbox } from "./support/Sandbox.js"
+import { eventually, example, garden, kubectl, kubectlFor, readyOf, sandbox } from "./support/Sandbox.js"
 
 describe("the quickstart", () => {
   let network
@@ -65,6 +67,36 @@ describe("the quickstart", () => {
     const before = await Quickstart.connectionSecret()
     await kubectl("delete", "secret/orders-connection", "--wait=false")
     await eventually(async () => expect(await Quickstart.connectionSecret()).toEqual(before))
+  })
+
+  test("a role is assumed with its external id, and a Provider says whose credentials are wrong", async () => {
+    const [, , account, , provider] = parseAllDocuments(example("platform-aws")).map((document) => document.toJS())
+    const named = (object, spec) => ({ ...object, metadata: { name: "far" }, spec: { ...object.spec, ...spec } })
+    const id = "333333333333"
+    const iam = clientOf(IAM, await credentialsIn(id))
+    const Condition = { StringEquals: { "sts:ExternalId": "right" } }
+    const trust = {
+      Effect: "Allow",
+      Principal: { AWS: "arn:aws:iam::123456789012:root" },
+      Action: "sts:AssumeRole",
+      Condition,
+    }
+    const AssumeRolePolicyDocument = JSON.stringify({ Version: "2012-10-17", Statement: [trust] })
+    const { Arn: role } = (await iam.createRole({ RoleName: "infra", AssumeRolePolicyDocument })).Role
+    const objects = [
+      named(account, { id, assumeRole: { role, externalId: "wrong" } }),
+      named(provider, { account: "far" }),
+    ]
+
+    await kubectl.apply(...objects)
+    await eventually(async () =>
+      expect(readyOf(await kubectl.get("provider/far")).message).toContain(`sts:AssumeRole of ${role}`),
+    )
+    await kubectl.patch("account/far", { spec: { assumeRole: { externalId: "right" } } })
+    await Quickstart.untilReady("account/far")
+    expect((await Quickstart.untilReason("provider/far", "CloudDenied")).message).toContain(`123456789012, not ${id}`)
+    await kubectl.remove(...objects)
+    await iam.deleteRole({ RoleName: "infra" })
   })
 
   test("no secret reaches a status, an Event or the log", async () => {
