@@ -5,6 +5,7 @@ import {
   Cluster,
   Database,
   DatabaseError,
+  labels,
   Namespace,
   Network,
   Provider,
@@ -193,17 +194,33 @@ describe("access", () => {
   )
 
   story("that the cloud's quota refuses says so", {}, function* () {
-    const { dataPlaneNamespace: namespace } = yield* status
+    yield* Effect.zipRight(edit({ access: everyFeature.access }), TestClock.adjust("1 second"))
+    const { namespace, name, uid } = (yield* named(kinds.Service, "db-public")).metadata
     const complaint = {
       type: "Warning",
       reason: "SyncLoadBalancerFailed",
       note: "over the quota",
-      regarding: { kind: "Service", name: "db-public" },
+      regarding: { kind: "Service", name, uid },
     }
     yield* (yield* plane).create(kinds.Event, { ...complaint, metadata: { namespace, name: "complaint" } })
-    yield* Effect.zipRight(edit({ access: everyFeature.access }), TestClock.adjust("1 second"))
+    yield* Effect.zipRight(edit({ deletionProtection: false }), TestClock.adjust("1 second"))
     expect(yield* ready).toMatchObject({ reason: "CloudQuotaExceeded", message: "over the quota" })
   })
+
+  story(
+    "is never widened by a spec that is refused, nor left unguarded",
+    { access: everyFeature.access },
+    function* () {
+      const access = { public: { allowedCidrs: ["0.0.0.0/0"] }, privateLink: { allowedAccounts: ["444444444444"] } }
+      const before = yield* admitted
+      yield* after(edit({ access, tikv: { storage: "1Gi" } }), connect("new", "444444444444"))
+      expect([yield* admitted, (yield* only("connection"))[1].settings]).toEqual([before, undefined])
+      yield* after(removeObject(kinds.NetworkPolicy, "clients"), removeObject(kinds.NetworkPolicy, "isolation"))
+      expect([yield* admitted, (yield* all(kinds.NetworkPolicy)).length]).toEqual([before, 2])
+      yield* after(edit({ access: { public: { allowedCidrs: ["203.0.113.0"] } } }))
+      expect([yield* admitted, (yield* inCloud("load-balancer")).length]).toEqual([["10.20.0.0/16"], 2])
+    },
+  )
 
   story("is closed while the nodes are stalled", everyFeature, function* () {
     yield* after(remove("volume-key"))
@@ -308,6 +325,41 @@ describe("behind our back", () => {
     yield* after(removeObject(kinds.Claim, "pd-db-pd-1"))
     expect(yield* reason).toBe("DataLost")
   })
+
+  story("PD's members may be replaced one by one, but not all at once", {}, function* () {
+    const replace = (...ordinals) =>
+      Effect.forEach(ordinals, (i) =>
+        Effect.gen(function* () {
+          const [client, name] = [yield* plane, `pd-db-pd-${i}`]
+          const volume = (yield* all(kinds.Volume)).find(({ spec }) => spec.claimRef.name === name)
+          // The stand-in names a volume for its claim, so the retained one is put aside under another name.
+          yield* client.create(kinds.Volume, { spec: volume.spec, metadata: { name: `old-${volume.metadata.uid}` } })
+          yield* Effect.zip(client.delete(kinds.Volume, volume), removeObject(kinds.Claim, name))
+        }),
+      )
+    yield* Effect.zip(after(replace(1)), after(replace(2)))
+    expect(yield* reason).toBe("Ready")
+    yield* after(replace(0, 1, 2))
+    expect(yield* ready).toMatchObject({ reason: "DataLost", message: expect.stringContaining("started anew") })
+  })
+
+  story(
+    "a namespace that lost our label holds up the deletion, and keeps its load balancer",
+    {},
+    function* ({ world }) {
+      const label = (value) =>
+        Effect.flatMap(Effect.zip(plane, status), ([client, { dataPlaneNamespace }]) =>
+          Effect.flatMap(named(Namespace, dataPlaneNamespace), (found) =>
+            client.patch(Namespace, found, { metadata: { labels: { [labels.owner]: value } } }),
+          ),
+        )
+      const owner = (yield* tidbCluster).metadata.labels[labels.owner]
+      yield* after(label(null), world.delete(Cluster, metadata))
+      expect([yield* reason, (yield* inCloud("load-balancer")).length]).toEqual(["ForeignResource", 1])
+      yield* after(label(owner))
+      expect(yield* purposes).toEqual(ofNetwork)
+    },
+  )
 
   story("a load balancer that its Service left behind goes with the Cluster", {}, function* ({ world, program }) {
     const service = yield* named(kinds.Service, "db-private")

@@ -57,7 +57,7 @@ const names = (kind, of = () => true) =>
   Effect.map(all(kind), (found) => found.map((one) => [one.metadata.name, of(one)]))
 
 const state = Effect.all({
-  status: Effect.map(status, ({ observedGeneration, conditions, cloudResources, ...rest }) => ({
+  status: Effect.map(status, ({ observedGeneration, conditions, cloudResources, clusterId, ...rest }) => ({
     ...rest,
     ready: conditions.map(({ type, status }) => [type, status]),
     resources: cloudResources.map(({ id }) => id).sort(),

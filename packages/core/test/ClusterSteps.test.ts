@@ -254,13 +254,15 @@ describe("upgrades and restarts", () => {
     expect([yield* reason, (yield* status).version]).toEqual(["Ready", "v8.5.8"])
   })
 
-  story("that word counts for one generation", {}, function* ({ world }) {
+  story("that word counts once", {}, function* ({ world }) {
     yield* after(database({ failedStore: "db-tikv-1" }), edit({ tidb: { replicas: 3 } }))
     yield* after(edit({ tikv: { memory: "32Gi" } }))
     yield* after(force(world))
     expect((yield* status).pendingSteps).toBeUndefined()
+    yield* after(MemoryPorts.setClusterConfig({ defaults: { images: { pd: "mirror/pd" } } }))
+    expect((yield* running).pd.baseImage).toBe("pingcap/pd")
     yield* after(edit({ tikv: { memory: "30Gi" } }))
-    expect((yield* status).pendingSteps).toEqual(["Reconfigure"])
+    expect((yield* status).pendingSteps).toEqual(["Reconfigure", "Refresh"])
   })
 
   story("a bad default that an edit took along is corrected without the window", { maintenanceWindow }, function* () {

@@ -1567,6 +1567,9 @@ spec:
                 version:
                   type: string
                   description: The TiDB version that all nodes last ran.
+                clusterId:
+                  type: string
+                  description: PD's id for the cluster. Another one would mean that PD has lost its data.
                 step:
                   type: string
                   enum:
@@ -1718,10 +1721,14 @@ spec:
                     privateLink:
                       type: object
                       required:
+                        - id
                         - serviceName
                         - zones
                         - connections
                       properties:
+                        id:
+                          type: string
+                          description: The cloud's id for the endpoint service.
                         serviceName:
                           type: string
                           description: What a consumer creates an endpoint for.

@@ -49,6 +49,7 @@ const Endpoints = Schema.Struct({
   public: Field.optional(Schema.Struct(address), "Reachable from the allowed ranges of the internet."),
   privateLink: Field.optional(
     Schema.Struct({
+      id: Field.required(Schema.String, "The cloud's id for the endpoint service."),
       serviceName: Field.required(Schema.String, "What a consumer creates an endpoint for."),
       zones: Field.required(Schema.Array(Schema.String), "The ids of the zones in which it is offered."),
       connections: Field.required(Schema.Array(Connection), "The consumers' endpoints; at most 200 are listed."),
@@ -59,6 +60,10 @@ const Endpoints = Schema.Struct({
 
 export const ClusterStatus = Schema.Struct({
   version: Field.optional(Schema.String, "The TiDB version that all nodes last ran."),
+  clusterId: Field.optional(
+    Schema.String,
+    "PD's id for the cluster. Another one would mean that PD has lost its data.",
+  ),
   step: Field.optional(Step, "The change that is being made."),
   pendingSteps: Field.optional(Schema.Array(Step), "The changes that have yet to start, in order."),
   nextWindow: Field.optional(Field.Timestamp, "When the maintenance window opens, while a change waits for it."),

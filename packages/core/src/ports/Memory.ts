@@ -70,8 +70,10 @@ export class Memory {
   }
 
   forget(owner: Owner, purpose?: string): void {
-    if (purpose === undefined) this.owners.delete(owner.id)
-    else this.owners.get(owner.id)?.answers.delete(purpose)
+    if (purpose === undefined) return void this.owners.delete(owner.id)
+    const known = this.owners.get(owner.id)
+    known?.answers.delete(purpose)
+    known?.failingSince.delete(purpose)
   }
 
   private of({ id }: Owner): Recollection {

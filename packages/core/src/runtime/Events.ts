@@ -14,7 +14,7 @@ export const KubeEvent = Kind.make({
     type: Schema.String,
     reason: Schema.String,
     note: Schema.optional(Schema.String),
-    regarding: Schema.Struct({ kind: Schema.String, name: Schema.String }),
+    regarding: Schema.Struct({ kind: Schema.String, name: Schema.String, uid: Schema.optional(Schema.String) }),
     series: Schema.optional(Schema.Struct({ count: Schema.Number })),
   }),
 })

@@ -22,7 +22,7 @@ import { isServed, siteOf } from "../network/Site.js"
 import { admit, refuseInvalid } from "./Admission.js"
 import { ensureEncryption } from "./cloud/Encryption.js"
 import { ensureIdentity } from "./cloud/Identity.js"
-import { limitEndpoints, openEndpoints } from "./Endpoints.js"
+import { openEndpoints } from "./Endpoints.js"
 import { namespaceOf } from "./Layout.js"
 import { ensureNamespace } from "./Namespace.js"
 import { design } from "./nodes/Design.js"
@@ -30,6 +30,7 @@ import { type Absent, observe } from "./nodes/Observe.js"
 import type { Observed } from "./nodes/Progress.js"
 import { rollOut } from "./nodes/Rollout.js"
 import { phaseOf } from "./Phase.js"
+import { restrictAccess } from "./Restrictions.js"
 import { configOf, type Home, homeOf, type Scene, sceneOf } from "./Scene.js"
 import { republishPassword, withdrawConnection } from "./secrets/Connection.js"
 import { ensureRootSecret, rotatePassword } from "./secrets/Password.js"
@@ -56,7 +57,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
 
     const owner = yield* Owner.of(Cluster, cluster)
     const home = yield* homeOf(cluster, owner, site, run)
-    yield* independently(run, [build(home), limitEndpoints(home)])
+    yield* independently(run, [build(home), restrictAccess(home)])
     yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
   }),
 
@@ -69,7 +70,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const protection = Rules.cluster.checkDeletion(cluster)
     // A protected Cluster goes on serving, so access to it can still be taken away.
     const limit =
-      site && protection.length > 0 ? Effect.flatMap(homeOf(cluster, owner, site, run), limitEndpoints) : Effect.void
+      site && protection.length > 0 ? Effect.flatMap(homeOf(cluster, owner, site, run), restrictAccess) : Effect.void
     yield* independently(run, [refuse(protection), limit])
     if (site) yield* tearDown(cluster, owner, site, run)
     yield* withdrawConnection(cluster, owner)

@@ -100,6 +100,7 @@ export const TidbCluster = own({
         conditions: maybe(
           Schema.Array(Schema.Struct({ type: Schema.String, status: Schema.String, message: maybe(Schema.String) })),
         ),
+        clusterID: maybe(Schema.String),
         pd: maybe(ComponentStatus),
         tiflash: maybe(ComponentStatus),
         tikv: maybe(ComponentStatus),

@@ -1,4 +1,4 @@
-import { Effect } from "effect"
+import { Effect, Option, Schema } from "effect"
 import { components } from "../../api/Cluster.js"
 import { labels } from "../../api/Names.js"
 import { Namespace } from "../../kube/Builtin.js"
@@ -8,14 +8,17 @@ import { DisruptionBudget, NetworkPolicy, ServiceAccount, Volume } from "./Kinds
 import { metadataOf, namespaceOf, podLabelsOf, serviceAccounts, setNameOf, sqlPort } from "./Layout.js"
 import type { Scene, Task } from "./Scene.js"
 
+export const foreignNamespace = (name: string): Stalled =>
+  new Stalled({
+    reason: "ForeignResource",
+    message: `The data plane's namespace ${name} does not carry this Cluster's owner label, so it is left alone`,
+  })
+
 const claim = ({ cluster, owner, plane }: Scene) =>
   Effect.gen(function* () {
     const name = namespaceOf(owner)
     const namespace = yield* plane.get(Namespace, { name })
-    if (namespace && !owns(owner, namespace)) {
-      const message = `The data plane's namespace ${name} does not carry this Cluster's owner label, so it is left alone`
-      return yield* new Stalled({ reason: "ForeignResource", message })
-    }
+    if (namespace && !owns(owner, namespace)) return yield* foreignNamespace(name)
     if (namespace && !namespace.metadata.deletionTimestamp) return
     // The volumes tell of a Cluster whose status was lost in a restore.
     const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": name } })
@@ -41,12 +44,15 @@ const isolation = {
   ],
 }
 
+export const isolate = ({ owner, plane }: Scene): Task =>
+  Effect.asVoid(plane.apply(NetworkPolicy, { metadata: metadataOf(owner, "isolation"), spec: isolation }))
+
 /** A Cluster's namespace, with the rules that must be in force before its first pod starts. */
 export const ensureNamespace = (scene: Scene): Task =>
   Effect.gen(function* () {
     const { owner, plane } = scene
     yield* claim(scene)
-    yield* plane.apply(NetworkPolicy, { metadata: metadataOf(owner, "isolation"), spec: isolation })
+    yield* isolate(scene)
     for (const name of Object.values(serviceAccounts)) {
       yield* plane.apply(ServiceAccount, { metadata: metadataOf(owner, name) })
     }
@@ -59,15 +65,23 @@ export const ensureNamespace = (scene: Scene): Task =>
 
 const clientsOf = ({ owner }: Scene) => metadataOf(owner, "clients")
 
-export const admitsClients = (scene: Scene): Task<boolean> =>
-  Effect.map(scene.plane.get(NetworkPolicy, clientsOf(scene)), (policy) => policy !== undefined)
+const Blocks = Schema.Array(Schema.Struct({ ipBlock: Schema.Struct({ cidr: Schema.String }) }))
+const decodeRules = Schema.decodeUnknownOption(Schema.Array(Schema.Struct({ from: Blocks })))
+
+/** The ranges that MySQL clients are let in from, if they are at all. */
+export const admittedRanges = (scene: Scene): Task<ReadonlyArray<string> | undefined> =>
+  Effect.map(scene.plane.get(NetworkPolicy, clientsOf(scene)), (policy) =>
+    Option.getOrUndefined(decodeRules(policy?.spec.ingress))?.flatMap(({ from }) =>
+      from.map(({ ipBlock }) => ipBlock.cidr),
+    ),
+  )
 
 /**
  * Lets MySQL clients in, from the Network's range, which holds no pod, and from these. It is what enforces them:
  * Gardener opens every node port to the world, and tells the cloud controller to ignore a Service's source ranges.
  */
 export const admitClients = (scene: Scene, ranges: ReadonlyArray<string>): Task => {
-  const from = [scene.site.network.spec.cidr, ...ranges.toSorted()].map((cidr) => ({ ipBlock: { cidr } }))
+  const from = [...new Set([scene.site.network.spec.cidr, ...ranges.toSorted()])].map((cidr) => ({ ipBlock: { cidr } }))
   const spec = {
     podSelector: { matchLabels: podLabelsOf("tidb") },
     policyTypes: ["Ingress"],

@@ -14,7 +14,7 @@ import type * as Controller from "../../runtime/Controller.js"
 import { openAccount } from "../account/Credentials.js"
 import { existingParent } from "../Family.js"
 
-export type Run = Omit<Controller.Run<Pick<Cluster, "status">>, "amend">
+export type Run = Controller.Run<Omit<Cluster, "metadata">, typeof Cluster.schema.Encoded>
 
 /** One part of a Cluster's reconcile. */
 export type Task<A = void> = Effect.Effect<A, ProvisionError | DatabaseError, Kube | Cloud | DataPlane>

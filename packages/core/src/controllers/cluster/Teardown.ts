@@ -14,6 +14,7 @@ import { unlessAbandoned } from "../Conventions.js"
 import { folderOf } from "./cloud/Identity.js"
 import { Service, StatefulSet, StorageClass, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
 import { dnsNameOf, namespaceOf, serviceNameOf } from "./Layout.js"
+import { foreignNamespace } from "./Namespace.js"
 import { accountOf, type Run, type Task } from "./Scene.js"
 
 /** Succeeds once the data plane's own server shows none left. */
@@ -64,7 +65,10 @@ export const tearDown = (cluster: Cluster, owner: Owner, site: Site, run: Run): 
         if (!(yield* dataPlane.mayHoldWorkloads(site))) return yield* whenGone
         const plane = yield* dataPlane.connect(site)
         const found = yield* plane.live.get(Namespace, { name: namespace })
-        if (!found || owns(owner, found)) yield* step(plane)
+        if (!found || owns(owner, found)) return yield* step(plane)
+        // Read from the cache too, so that putting the label back wakes us.
+        yield* plane.get(Namespace, { name: namespace })
+        return yield* foreignNamespace(namespace)
       }).pipe((attempt) => unlessAbandoned(cluster, run, left, attempt))
     const message = `The data plane went first, so the volumes that were claimed from its namespace ${namespace} may be left in the cloud`
     const warn = cluster.status.dataPlaneNamespace

@@ -3,7 +3,7 @@ import type { RawObject } from "../../kube/Api.js"
 import { Namespace, Secret } from "../../kube/Builtin.js"
 import { diff, type JsonObject } from "../../kube/Json.js"
 import type { MemoryServer } from "../MemoryServer.js"
-import { StatefulSet, TidbCluster } from "./Builtins.js"
+import { Claim, StatefulSet, TidbCluster } from "./Builtins.js"
 import * as MemoryDatabase from "./MemoryDatabase.js"
 import { Member, MemberStatus, type Pass, syncClaims, syncMember } from "./MemoryMembers.js"
 
@@ -97,10 +97,13 @@ export const run = (server: MemoryServer, cluster: RawObject, hazard: Pass["haza
   const init = secretOf("init")
   const passwordInitialized = decoded.status?.tidb?.passwordInitialized ?? (init && true)
   if (init && !database.password) MemoryDatabase.write(server, namespace, { password: decodePassword(init).data.root })
+  // PD keeps its id for as long as one of its first claims is left.
+  const members = server.list(Claim, { namespace }).filter(({ metadata }) => metadata.name.startsWith("pd-"))
+  const [clusterID] = isSuspended ? [] : members.map(({ metadata }) => metadata.creationTimestamp).sort()
   const conditions = [{ type: "Ready", status: isSuspended ? "False" : "True" }]
   const patch = diff(
     { status: cluster.status },
-    { status: { ...all, tidb: all.tidb && { ...all.tidb, passwordInitialized }, conditions } },
+    { status: { ...all, tidb: all.tidb && { ...all.tidb, passwordInitialized }, conditions, clusterID } },
   )
   // The cast holds because the difference of two objects is one.
   if (patch) server.patch(TidbCluster, cluster.metadata, patch as JsonObject)

@@ -35,9 +35,9 @@ const whileDeleting = ({ cluster }: Scene, reach: Reach) =>
     : awaited(`Waiting for the old ${reach} Service to go`)
 
 /** Why a Service has no address is in its Events, which a tenant can't read. */
-const unaddressed = ({ owner, plane, dialect }: Scene, reach: Reach) =>
+const unaddressed = ({ owner, plane, dialect }: Scene, reach: Reach, { metadata }: Service) =>
   Effect.gen(function* () {
-    const where = { "regarding.name": serviceNameOf(reach), reason: "SyncLoadBalancerFailed" }
+    const where = { "regarding.uid": metadata.uid, reason: "SyncLoadBalancerFailed" }
     const events = yield* plane.live.list(KubeEvent, { namespace: namespaceOf(owner), where })
     const [latest] = events.toSorted((a, b) =>
       isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1,
@@ -78,7 +78,7 @@ export const expose = (scene: Scene, reach: Reach, ranges: ReadonlyArray<string>
     }
     const ingress = service.status?.loadBalancer?.ingress?.[0]
     const host = ingress?.hostname || ingress?.ip
-    return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach)
+    return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach, service)
   })
 
 /** Succeeds when the Service is gone, which its finalizer allows only after the load balancer. */

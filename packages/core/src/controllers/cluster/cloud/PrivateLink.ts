@@ -1,48 +1,49 @@
 import { Effect } from "effect"
+import type { Cluster } from "../../../api/Cluster.js"
 import { Cloud } from "../../../ports/Cloud.js"
-import type { PrivateLinkConnection, PrivateLinkConsumers } from "../../../ports/CloudAccount.js"
-import type { Home, Run, Task } from "../Scene.js"
+import type { PrivateLinkConnection } from "../../../ports/CloudAccount.js"
+import { explained } from "../../../ports/Provision.js"
+import type { Home, Task } from "../Scene.js"
+
+type Link = NonNullable<NonNullable<Cluster["status"]["endpoints"]>["privateLink"]>
 
 const maxListed = 200
 
-const results = { accept: "Accepted", reject: "Rejected" } as const
+const results = { reject: "Rejected", accept: "Accepted" } as const
+type Answer = keyof typeof results
 
 /** Taking an account off the cloud's list only stops new requests, so its connections are rejected as well. */
-const answerTo = (
-  { account, state }: PrivateLinkConnection,
-  allowed: ReadonlyArray<string>,
-): keyof typeof results | undefined => {
+const answerTo = ({ account, state }: PrivateLinkConnection, allowed: ReadonlyArray<string>): Answer | undefined => {
   if (allowed.includes(account)) return state === "Pending" ? "accept" : undefined
   return state === "Rejected" ? undefined : "reject"
 }
 
-const answerAll = (consumers: PrivateLinkConsumers, allowed: ReadonlyArray<string>, run: Run) =>
+/** Gives the connections that are due one of these answers their answer, in that order. */
+const answer = (
+  { account, region, run }: Home,
+  id: string,
+  allowed: ReadonlyArray<string>,
+  answers: ReadonlyArray<Answer>,
+) =>
   Effect.gen(function* () {
-    const { connections: found, ...service } = yield* consumers.describe
-    const decided = found.map((connection) => ({ ...connection, answer: answerTo(connection, allowed) }))
-    // Rejections first: one acceptance that fails must keep nobody connected.
-    for (const turn of ["reject", "accept"] as const) {
-      for (const { id, account } of decided.filter(({ answer }) => answer === turn)) {
-        yield* consumers[turn](id)
-        const state = results[turn]
-        yield* run.event({
-          reason: `Connection${state}`,
-          message: `${state} the endpoint ${id} of the account ${account}`,
-        })
+    const consumers = (yield* account).consumersOf({ region, id })
+    const { serviceName, zones, connections: found } = yield* consumers.describe
+    const connections = new Map(found.map((connection) => [connection.id, connection]))
+    for (const given of answers) {
+      for (const connection of found.filter((other) => answerTo(other, allowed) === given)) {
+        const state = results[given]
+        yield* consumers[given](connection.id)
+        connections.set(connection.id, { ...connection, state })
+        const message = `${state} the endpoint ${connection.id} of the account ${connection.account}`
+        yield* run.event({ reason: `Connection${state}`, message })
       }
     }
-    const connections = decided
-      .map(({ id, account, state, answer }) => ({ id, account, state: answer ? results[answer] : state }))
-      .sort((a, b) => (a.id < b.id ? -1 : 1))
-    return { ...service, zones: service.zones.toSorted(), connections: connections.slice(0, maxListed) }
+    const listed = [...connections.values()].sort((a, b) => (a.id < b.id ? -1 : 1)).slice(0, maxListed)
+    return { id, serviceName, zones: zones.toSorted(), connections: listed }
   })
 
 /** An endpoint service before the private load balancer, with just the allowed accounts connected. */
-export const ensurePrivateLink = (
-  home: Home,
-  loadBalancer: string,
-  accounts: ReadonlyArray<string>,
-): Task<Effect.Effect.Success<PrivateLinkConsumers["describe"]>> =>
+export const ensurePrivateLink = (home: Home, loadBalancer: string, accounts: ReadonlyArray<string>): Task<Link> =>
   Effect.gen(function* () {
     const { owner, region, run } = home
     const [cloud, account] = [yield* Cloud, yield* home.account]
@@ -50,13 +51,12 @@ export const ensurePrivateLink = (
     const { id } = yield* cloud.ensure(owner, account.privateLink({ region, loadBalancer, allowedAccounts }), run)
     // No watch tells of a consumer that asks to connect.
     const question = { purpose: "consumers", about: [id, allowedAccounts], every: "30 seconds" } as const
-    return yield* cloud.inspect(
-      owner,
-      question,
-      answerAll(account.consumersOf({ region, id }), allowedAccounts, run),
-      run,
-    )
+    // Rejections first: one acceptance that fails must keep nobody connected.
+    return yield* cloud.inspect(owner, question, answer(home, id, allowedAccounts, ["reject", "accept"]), run)
   })
+
+export const rejectOthers = (home: Home, id: string, allowed: ReadonlyArray<string>): Task<Link> =>
+  explained(answer(home, id, allowed, ["reject"]))
 
 export const withdrawPrivateLink = (home: Home): Task =>
   Effect.gen(function* () {

@@ -5,6 +5,7 @@ import { Stalled } from "../../../runtime/Outcome.js"
 import { Volume, VolumeClaim } from "../Kinds.js"
 import { claimPrefixOf, namespaceOf } from "../Layout.js"
 import type { Scene, Task } from "../Scene.js"
+import { hasPassword } from "../secrets/Password.js"
 import type { Absent } from "./Observe.js"
 import { type Observed, scaledIn, titles } from "./Progress.js"
 
@@ -32,21 +33,32 @@ const doomed = (claims: ReadonlyArray<ObjectMeta>, { tidb }: Observed | Absent):
   )
 }
 
-/** The operator sets a volume to Delete before it lets go of it, other than a failed PD member's, which is a minority. */
-const orphaned = (volumes: ReadonlyArray<Volume>, { shape }: Observed | Absent): string | undefined => {
+/** The operator sets a volume to Delete before it lets go of it, other than a failed PD member's, which it replaces. */
+const orphaned = (
+  volumes: ReadonlyArray<Volume>,
+  claims: ReadonlyArray<ObjectMeta>,
+  { shape }: Observed | Absent,
+): string | undefined => {
   const released = volumes.filter(
     ({ spec, status }) => status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain",
   )
-  const [pd = [], tikv = []] = keepers.map((component) =>
-    released.filter(({ spec }) => isOf(component, spec.claimRef?.name)),
-  )
-  const isMajority = new Set(pd.map(({ spec }) => spec.claimRef?.name)).size > (shape?.pd.replicas ?? 0) / 2
-  const [volume] = [...tikv, ...(isMajority ? pd : [])]
+  const members = Array.from({ length: shape?.pd.replicas ?? 0 }, (_, i) => `${claimPrefixOf("pd")}${i}`)
+  const pd = members
+    .filter((member) => !claims.some(({ name }) => name === member))
+    .flatMap((member) => released.find(({ spec }) => spec.claimRef?.name === member) ?? [])
+  const volume =
+    released.find(({ spec }) => isOf("tikv", spec.claimRef?.name)) ??
+    (pd.length > members.length / 2 ? pd[0] : undefined)
   return (
     volume &&
     `The claim ${volume.spec.claimRef?.name} was deleted. Its volume ${volume.metadata.name} is retained: bind it again, or set its reclaim policy to Delete to go on without it`
   )
 }
+
+const reborn = (known: string | undefined, id: string | undefined): string | undefined =>
+  known && id && known !== id
+    ? `PD has started anew as the cluster ${id}, in place of ${known}. Restore its volumes or run pd-recover; or remove status.clusterId to go on`
+    : undefined
 
 const bare = (claims: ReadonlyArray<ObjectMeta>): string | undefined => {
   const component = keepers.find((keeper) => !claims.some(({ name }) => isOf(keeper, name)))
@@ -81,8 +93,14 @@ export const guardData = (scene: Scene, observed: Observed | Absent): Task =>
     const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": namespace } })
     const claims = yield* plane.listMetadata(VolumeClaim, { namespace })
     const hasServed = cluster.status.binding !== undefined
-    const problem = doomed(claims, observed) ?? orphaned(volumes, observed) ?? (hasServed ? bare(claims) : undefined)
+    const [known, id] = [cluster.status.clusterId, observed.tidb?.status?.clusterID || undefined]
+    const problem =
+      doomed(claims, observed) ??
+      orphaned(volumes, claims, observed) ??
+      reborn(known, id) ??
+      (hasServed ? bare(claims) : undefined)
     if (problem) return yield* lost(`In the data plane's namespace ${namespace}: ${problem}`)
+    if (id && hasPassword(observed.tidb)) yield* scene.run.report({ clusterId: id })
     // During a step there may be volumes too new for the cloud to show.
     if (hasServed && !cluster.status.step) yield* confirmInCloud(scene, volumes)
   })

@@ -156,6 +156,12 @@ const conclude = ({ cluster, run }: Scene, observed: Observed, unmet: string | u
       })
 }
 
+/** Leave to force a restart is spent once nothing is left to force. Kept, it would fire when a node next fails. */
+const disarm = ({ cluster, run }: Scene) =>
+  cluster.metadata.annotations?.[annotations.forceRestart] === undefined
+    ? Effect.void
+    : run.amend({ metadata: { annotations: { [annotations.forceRestart]: null } } })
+
 /** Takes the Cluster's nodes, and the pools under them, one step towards the goal. */
 export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Absent, goal: Steps.Goal): Task =>
   Effect.gen(function* () {
@@ -178,7 +184,7 @@ export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Abs
     } else if (!cached.shape.paused) {
       yield* dataPlane.setPools(site, owner, poolsOf(owner, cached.shape), "grow")
     }
-    if (!verdict.move) yield* restoreSafeguards(scene, verdict.observed)
+    if (!verdict.move) yield* Effect.zipRight(disarm(scene), restoreSafeguards(scene, verdict.observed))
     yield* keepCopy(scene, verdict.observed.shape)
     yield* sweepTiFlash(scene, verdict.observed)
     yield* conclude(scene, verdict.observed, verdict.unmet)
