@@ -50,6 +50,36 @@ story("a converged Cluster writes nothing, also after a restart", everyFeature, 
   expect([yield* reason, yield* world.sideEffects]).toEqual(["Ready", before])
 })
 
+const fleet = ["shop", "mail"].flatMap((network) =>
+  [{}, everyFeature, { paused: true }].map((spec, i) => ({
+    ...withSpec(examples.cluster, { ...spec, network }),
+    metadata: { name: `${network}-${i}` },
+  })),
+)
+
+story(
+  "nor does a converged fleet, whose Clusters share Networks",
+  (world) =>
+    Effect.all([
+      applyNetwork(world),
+      world.apply(Network, { ...withSpec(examples.network, { cidr: "10.77.0.0/16" }), metadata: { name: "mail" } }),
+      ...fleet.map((cluster) => world.apply(Cluster, cluster)),
+    ]),
+  function* ({ world, program }) {
+    for (const cluster of fleet) {
+      const { phase } = (yield* world.get(Cluster, cluster.metadata)).status
+      expect([yield* reasonOf(world, Cluster, cluster), phase === "Paused"]).toEqual([
+        "Ready",
+        "paused" in cluster.spec,
+      ])
+    }
+    const before = yield* world.sideEffects
+    yield* after(TestClock.adjust("1 hour"), program.crash)
+    yield* after(TestClock.adjust("1 hour"))
+    expect(yield* world.sideEffects).toEqual(before)
+  },
+)
+
 story(
   "deletion goes by volumes, DNS, endpoint service, load balancers, key, role and pools",
   everyFeature,
