@@ -18,8 +18,6 @@ export interface Site {
   readonly config: Infrastructure
 }
 
-const ownerTag = (site: Site) => `kubernetes.io/cluster/${site.technicalId}`
-
 const domainOf = async (ec2: EC2, { DhcpOptionsId }: Vpc) => {
   const { DhcpOptions = [] } = await ec2.describeDhcpOptions({})
   const options = DhcpOptions.find((candidate) => candidate.DhcpOptionsId === DhcpOptionsId)
@@ -48,7 +46,7 @@ const vpcProblems = ({ target, config: { networks } }: Site) =>
 
 const subnetsOf = async (ec2: EC2, site: Site) => {
   const { Subnets = [] } = await ec2.describeSubnets(Sdk.where("vpc-id", site.config.networks.vpc.id))
-  return Subnets.filter(({ Tags }) => Tags?.some(({ Key }) => Key === ownerTag(site)))
+  return Subnets.filter(({ Tags }) => Tags?.some(({ Key }) => Key === Nlb.ownerTag(site)))
 }
 
 const createSubnets = (site: Site) =>
@@ -65,7 +63,7 @@ const createSubnets = (site: Site) =>
         if (existing.some((subnet) => subnet.CidrBlock === CidrBlock)) continue
         const Tags = Sdk.tagList({
           Name: `${site.technicalId}-${purpose}-z${i}`,
-          [ownerTag(site)]: "1",
+          [Nlb.ownerTag(site)]: "1",
           ...(role && { [role]: "1" }),
         })
         const TagSpecifications = [{ ResourceType: "subnet" as const, Tags }]

@@ -23,7 +23,8 @@ const isWanted = (service: Service) => settingOf(service, "type") === "nlb"
 
 const nameOf = ({ metadata }: Service) => `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32)
 
-const ownerTag = (site: Site) => `kubernetes.io/cluster/${site.technicalId}`
+/** Marks subnets and load balancers as a Shoot's. */
+export const ownerTag = (site: Site): string => `kubernetes.io/cluster/${site.technicalId}`
 
 const tagsOf = (site: Site, service: Service) => {
   const additional = settingOf(service, "additional-resource-tags")

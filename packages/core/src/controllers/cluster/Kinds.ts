@@ -4,6 +4,7 @@ import { Quantity } from "../../api/Quantity.js"
 import { ConfigMap, Secret } from "../../kube/Builtin.js"
 import * as Kind from "../../kube/Kind.js"
 import { StringMap } from "../../kube/Meta.js"
+import type { Query } from "../../kube/Query.js"
 
 // What we read from a data plane. Go writes `null` for an empty list or map, so most fields may be null.
 
@@ -158,6 +159,11 @@ export const Volume = Kind.make({
   }),
 })
 export type Volume = Kind.Type<typeof Volume>
+
+/** Finds a namespace's volumes, also after their claims are gone. */
+export const claimedFrom = (namespace: string): Query<"spec.claimRef.namespace"> => ({
+  where: { "spec.claimRef.namespace": namespace },
+})
 
 const Ingress = Schema.Struct({ hostname: maybe(Schema.String), ip: maybe(Schema.String) })
 

@@ -4,24 +4,24 @@ import { labels } from "../../api/Names.js"
 import { Namespace } from "../../kube/Builtin.js"
 import { labelsOf, owns } from "../../ports/Owner.js"
 import { Stalled } from "../../runtime/Outcome.js"
-import { DisruptionBudget, NetworkPolicy, ServiceAccount, Volume } from "./Kinds.js"
+import { claimedFrom, DisruptionBudget, NetworkPolicy, ServiceAccount, Volume } from "./Kinds.js"
 import { metadataOf, namespaceOf, podLabelsOf, serviceAccounts, setNameOf, sqlPort } from "./Layout.js"
 import type { Scene, Task } from "./Scene.js"
 
-export const foreignNamespace = (name: string): Stalled =>
+export const foreign = (noun: "namespace" | "StorageClass", name: string): Stalled =>
   new Stalled({
     reason: "ForeignResource",
-    message: `The data plane's namespace ${name} does not carry this Cluster's owner label, so it is left alone`,
+    message: `The data plane's ${noun} ${name} does not carry this Cluster's owner label, so it is left alone`,
   })
 
 const claim = ({ cluster, owner, plane }: Scene) =>
   Effect.gen(function* () {
     const name = namespaceOf(owner)
     const namespace = yield* plane.get(Namespace, { name })
-    if (namespace && !owns(owner, namespace)) return yield* foreignNamespace(name)
+    if (namespace && !owns(owner, namespace)) return yield* foreign("namespace", name)
     if (namespace && !namespace.metadata.deletionTimestamp) return
     // The volumes tell of a Cluster whose status was lost in a restore.
-    const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": name } })
+    const volumes = yield* plane.list(Volume, claimedFrom(name))
     if (namespace || cluster.status.binding || volumes.length > 0) {
       const message = `The data plane's namespace ${name} was deleted, and an empty database will not be put in its place. Its volumes are retained; recover them, or delete this Cluster`
       return yield* new Stalled({ reason: "DataLost", message })

@@ -12,9 +12,9 @@ import { Waiting } from "../../runtime/Outcome.js"
 import { openAccount } from "../account/Credentials.js"
 import { unlessAbandoned } from "../Conventions.js"
 import { folderOf } from "./cloud/Identity.js"
-import { Service, StatefulSet, StorageClass, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
+import { claimedFrom, Service, StatefulSet, StorageClass, TidbCluster, Volume, VolumeClaim } from "./Kinds.js"
 import { dnsNameOf, namespaceOf, serviceNameOf } from "./Layout.js"
-import { foreignNamespace } from "./Namespace.js"
+import { foreign } from "./Namespace.js"
 import { accountOf, type Run, type Task } from "./Scene.js"
 
 /** Succeeds once the data plane's own server shows none left. */
@@ -38,13 +38,12 @@ const removeData = (plane: KubeClient, namespace: string) =>
     // While the TidbCluster exists, the operator sets its volumes back to Retain; and its StatefulSets make new claims.
     yield* removeAll(plane, TidbCluster, { namespace }, "the TidbCluster")
     yield* awaitNone(plane, StatefulSet, { namespace }, "the nodes")
-    const ofNamespace = { where: { "spec.claimRef.namespace": namespace } }
-    for (const volume of yield* plane.live.list(Volume, ofNamespace)) {
+    for (const volume of yield* plane.live.list(Volume, claimedFrom(namespace))) {
       if (volume.spec.persistentVolumeReclaimPolicy === "Delete") continue
       yield* plane.patch(Volume, volume, { spec: { persistentVolumeReclaimPolicy: "Delete" } })
     }
     yield* removeAll(plane, VolumeClaim, { namespace }, "the volume claims")
-    yield* awaitNone(plane, Volume, ofNamespace, "the volumes")
+    yield* awaitNone(plane, Volume, claimedFrom(namespace), "the volumes")
   })
 
 const removeNamespace = (plane: KubeClient, owner: Owner) =>
@@ -68,7 +67,7 @@ export const tearDown = (cluster: Cluster, owner: Owner, site: Site, run: Run): 
         if (!found || owns(owner, found)) return yield* step(plane)
         // Read from the cache too, so that putting the label back wakes us.
         yield* plane.get(Namespace, { name: namespace })
-        return yield* foreignNamespace(namespace)
+        return yield* foreign("namespace", namespace)
       }).pipe((attempt) => unlessAbandoned(cluster, run, left, attempt))
     const message = `The data plane went first, so the volumes that were claimed from its namespace ${namespace} may be left in the cloud`
     const warn = cluster.status.dataPlaneNamespace

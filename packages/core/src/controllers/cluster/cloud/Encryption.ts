@@ -6,6 +6,7 @@ import { Stalled, Waiting } from "../../../runtime/Outcome.js"
 import { volumeDriverOf } from "../../provider/VolumeDriver.js"
 import { StorageClass } from "../Kinds.js"
 import { encryptedClassOf } from "../Layout.js"
+import { foreign } from "../Namespace.js"
 import { accountOf, type Scene, type Task } from "../Scene.js"
 
 /** A copy of a class on offer, with the key added. */
@@ -14,10 +15,7 @@ const ensureClass = ({ cluster, owner, plane, dialect, run }: Scene, offered: st
     const name = encryptedClassOf(owner, offered)
     const encryption = dialect.encryptedVolumes(key)
     const existing = yield* plane.get(StorageClass, { name })
-    if (existing && !owns(owner, existing)) {
-      const message = `The data plane's StorageClass ${name} does not carry this Cluster's owner label, so it is left alone`
-      return yield* new Stalled({ reason: "ForeignResource", message })
-    }
+    if (existing && !owns(owner, existing)) return yield* foreign("StorageClass", name)
     if (existing && contains(existing.parameters, encryption)) return
     if (existing) {
       const message = `The data plane's StorageClass ${name} encrypts with another key than ${key}, so volumes may need a key that is gone. To go on with the new one, delete that class`

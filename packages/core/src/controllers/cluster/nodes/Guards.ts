@@ -30,7 +30,7 @@ export const guardGrowth = ({ plane }: Scene, from: Shape, to: Shape): Task =>
     entriesOf(to),
     ([component, { storage, volumeClass = "" }]) =>
       Effect.gen(function* () {
-        const before = entriesOf(from).find(([other]) => other === component)?.[1].storage
+        const before = component === "tidb" ? undefined : from[component]?.storage
         if (before === undefined || before === storage) return
         if ((yield* plane.get(StorageClass, { name: volumeClass }))?.allowVolumeExpansion) return
         const problem = `must stay ${before}: the storage class ${volumeClass} does not allow volume expansion`

@@ -2,7 +2,7 @@ import { Effect } from "effect"
 import type { ObjectMeta } from "../../../kube/Meta.js"
 import { Cloud } from "../../../ports/Cloud.js"
 import { Stalled } from "../../../runtime/Outcome.js"
-import { Volume, VolumeClaim } from "../Kinds.js"
+import { claimedFrom, Volume, VolumeClaim } from "../Kinds.js"
 import { claimPrefixOf, namespaceOf } from "../Layout.js"
 import type { Scene, Task } from "../Scene.js"
 import { hasPassword } from "../secrets/Password.js"
@@ -90,7 +90,7 @@ export const guardData = (scene: Scene, observed: Observed | Absent): Task =>
   Effect.gen(function* () {
     const { cluster, owner, plane } = scene
     const namespace = namespaceOf(owner)
-    const volumes = yield* plane.list(Volume, { where: { "spec.claimRef.namespace": namespace } })
+    const volumes = yield* plane.list(Volume, claimedFrom(namespace))
     const claims = yield* plane.listMetadata(VolumeClaim, { namespace })
     const hasServed = cluster.status.binding !== undefined
     const [known, id] = [cluster.status.clusterId, observed.tidb?.status?.clusterID || undefined]

@@ -2,6 +2,7 @@ import type { Cluster, Component } from "../../../api/Cluster.js"
 import { amount } from "../../../api/Quantity.js"
 import type { SetStatus, StatefulSet, TidbCluster, VolumeClaim } from "../Kinds.js"
 import { claimPrefixOf, setNameOf } from "../Layout.js"
+import { hasPassword } from "../secrets/Password.js"
 import { revisionOf, revisionVariable } from "./Render.js"
 import { entriesOf, type Nodes, type Shape } from "./Shape.js"
 
@@ -142,5 +143,5 @@ export const pending = (observed: Observed): string | undefined => {
     return `Waiting for TiDB Operator: ${ready?.message ?? "it has not reported yet"}`
   }
   if (tidb.metadata.annotations?.[ddlPaused]) return "Waiting for TiDB Operator to let DDL run again"
-  return tidb.status?.tidb?.passwordInitialized ? undefined : "Waiting for root's password to be set"
+  return hasPassword(tidb) ? undefined : "Waiting for root's password to be set"
 }
