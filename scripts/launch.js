@@ -13,6 +13,8 @@ const targets = new Map([
   // The sandbox cleans up after itself however it ends, so it stays in our process group and shares our fate.
   ["start", { command: ["packages/sandbox/bin/infra-sandbox.js", "run"], detached: false }],
   ["test", { command: ["node_modules/vitest/vitest.mjs", "run"], detached: true }],
+  ["bench", { command: ["bench/dist/main.js"], detached: true }],
+  ["soak", { command: ["bench/dist/soak/main.js"], detached: true }],
   // For CI, whose other checks come first. A plain `npm ci` there would be repeated by `npm test`.
   ["install", {}],
   // For `npm run build`, so that `npm test` need not build again.
@@ -105,7 +107,7 @@ const [name, ...args] = process.argv.slice(2)
 const target = targets.get(name)
 const [major, minor] = process.versions.node.split(".").map(Number)
 if (!target) {
-  console.error("Usage: node scripts/launch.js start|test|install|build [arguments]")
+  console.error("Usage: node scripts/launch.js start|test|bench|soak|install|build [arguments]")
   process.exit(2)
 }
 if (major < 20 || (major === 20 && minor < 19)) {
@@ -123,4 +125,7 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
 process.chdir(fileURLToPath(new URL("..", import.meta.url)))
 if (name !== "build") await install()
 if (name !== "install") await build()
+if (target.command?.[0].startsWith("bench/")) {
+  await run("node_modules/.bin/tsup", ["--config", "bench/tsup.config.ts"], { failure: "bench/ failed to build." })
+}
 if (target.command) await run(process.execPath, [...target.command, ...args], { detached: target.detached })
