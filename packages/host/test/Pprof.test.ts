@@ -1,6 +1,6 @@
 import { pbkdf2Sync } from "node:crypto"
 import { gunzipSync } from "node:zlib"
-import { Effect, Exit, Scope } from "effect"
+import { Effect, Exit, Fiber, Scope } from "effect"
 import { Profile } from "pprof-format"
 import { afterAll, expect, test, vi } from "vitest"
 import { servePages } from "../src/Pages.js"
@@ -65,6 +65,22 @@ test("a second capture is refused, until the client of the first has left", asyn
   expect([refusal.status, await refusal.text()]).toEqual([500, "Could not enable tracing: it is already in use\n"])
   client.abort()
   await vi.waitFor(async () => expect((await get("trace?seconds=0.01")).status).toBe(200), 20_000)
+})
+
+test("fibers are counted with their descendants and daemons, until they end", async () => {
+  const count = async () => Number(/^fibers: (\d+)\n$/.exec(await (await get("fibers")).text())[1])
+  const before = await count()
+  const parent = Effect.runFork(Effect.all(Array(100).fill(Effect.never), { concurrency: "unbounded" }))
+  const daemons = Effect.runSync(Effect.replicateEffect(Effect.forkDaemon(Effect.never), 100))
+  expect(await count()).toBeGreaterThan(before + 190)
+  await Effect.runPromise(Fiber.interruptAll([parent, ...daemons]))
+  expect(await count()).toBeLessThanOrEqual(before)
+})
+
+test("a heap profile collects the garbage first when asked", async () => {
+  const garbage = new WeakRef({})
+  expect((await get("heap?gc=1")).status).toBe(200)
+  expect(garbage.deref()).toBeUndefined()
 })
 
 test.each([

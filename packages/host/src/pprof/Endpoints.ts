@@ -1,5 +1,6 @@
 import { Effect, Option, type Scope } from "effect"
 import type { Page, Pages } from "../Pages.js"
+import * as Fibers from "./Fibers.js"
 import * as Inspector from "./Inspector.js"
 import * as Pprof from "./Pprof.js"
 import { allocationsOf, type Tick, ticksOf } from "./Stacks.js"
@@ -31,6 +32,7 @@ const index: Page = {
 <h1>/debug/pprof/</h1>
 <ul>
 <li><a href="/debug/pprof/cmdline">cmdline</a>: the command line
+<li><a href="/debug/pprof/fibers">fibers</a>: how many fibers there are
 <li><a href="/debug/pprof/heap">heap</a>: a sample of the live objects, for go tool pprof
 <li><a href="/debug/pprof/profile?seconds=30">profile</a>: a CPU profile, for go tool pprof
 <li><a href="/debug/pprof/symbol">symbol</a>: knows no addresses, since the profiles carry their names
@@ -88,7 +90,8 @@ export const make: Effect.Effect<Pages, never, Scope.Scope> = Effect.gen(functio
   const endpoints = new Map<string, Endpoint>([
     ["", () => Effect.succeed(index)],
     ["cmdline", () => Effect.succeed(text(process.argv.join("\0")))],
-    ["heap", () => heap],
+    ["fibers", () => Effect.map(Fibers.count, (count) => text(`fibers: ${count}\n`))],
+    ["heap", (query) => (Number(query.get("gc")) > 0 ? Effect.zipRight(Inspector.collectGarbage, heap) : heap)],
     ["profile", profile],
     // This line is followed by each address that is known, and JavaScript functions have none.
     ["symbol", () => Effect.succeed(text("num_symbols: 1\n"))],

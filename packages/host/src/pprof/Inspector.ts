@@ -29,6 +29,10 @@ export const cpuProfile = (duration: Duration.DurationInput): Effect.Effect<Prof
     return (yield* Effect.promise(() => session.post("Profiler.stop"))).profile
   }).pipe(Effect.scoped)
 
+export const collectGarbage: Effect.Effect<void> = Effect.scoped(
+  Effect.flatMap(connect, (session) => Effect.promise(() => session.post("HeapProfiler.collectGarbage"))),
+)
+
 /** Samples allocations until the scope closes, and gives the effect that reports those which are still alive. */
 export const sampleHeap: Effect.Effect<
   Effect.Effect<HeapProfiler.SamplingHeapProfile>,
