@@ -20,6 +20,8 @@ export interface Sandbox {
     readonly stop: () => Promise<void>
     readonly start: () => Promise<void>
   }
+  /** Kills the control plane's API server, and resolves when another serves the same address and data. */
+  readonly restartApiServer: () => Promise<void>
   /** Plain Kubernetes clusters, for Networks that bring their own. One that is stopped keeps its address and data. */
   readonly cluster: {
     /** Gives the path of an administrator's kubeconfig that needs no other file. */
@@ -76,6 +78,7 @@ const attach = async (dir: string): Promise<Sandbox> => {
       stop: () => done(Client.call(layout, "host", "stop")),
       start: () => done(Client.call(layout, "host", "start")),
     },
+    restartApiServer: () => done(Client.call(layout, "restartApiServer", null)),
     cluster: {
       create: (name) => promise(Client.call(layout, "cluster", { action: "create", name })),
       stop: (name) => done(Client.call(layout, "cluster", { action: "stop", name })),

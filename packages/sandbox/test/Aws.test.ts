@@ -95,3 +95,10 @@ it("spends faults in order, each on its own action", () => {
   const taken = ["DeleteVpc", "CreateVpc", "CreateVpc", "CreateVpc", "CreateVpc"].map((action) => faults.take(action))
   expect(taken).toEqual([undefined, "throttle", "throttle", "deny", undefined])
 })
+
+test("a star in a fault's action stands for any text, and a dot for itself", () => {
+  const faults = new Faults()
+  faults.inject({ action: "*.insert", fault: "throttle", times: 9 })
+  const actions = ["compute.networks.insert", "reinsert", "compute.networks.insertAll"]
+  expect(actions.map((action) => faults.take(action))).toEqual(["throttle", undefined, undefined])
+})

@@ -4,10 +4,11 @@ import { Refusal, speaksJson } from "./Rule.js"
 
 /** The faults that wait for the host's calls. */
 export class Faults {
-  private waiting: Array<{ readonly action: string; readonly fault: Fault; left: number }> = []
+  private waiting: Array<{ readonly actions: RegExp; readonly fault: Fault; left: number }> = []
 
   inject({ action, fault, times = 1 }: Injection): void {
-    this.waiting.push({ action, fault, left: times })
+    const pattern = action.replace(/\W/g, (mark) => (mark === "*" ? ".*" : `\\${mark}`))
+    this.waiting.push({ actions: new RegExp(`^${pattern}$`), fault, left: times })
   }
 
   clear(): void {
@@ -16,7 +17,7 @@ export class Faults {
 
   /** Uses up one turn of the oldest fault for this action. */
   take(action: string): Fault | undefined {
-    const next = this.waiting.find((candidate) => candidate.action === action && candidate.left > 0)
+    const next = this.waiting.find((candidate) => candidate.left > 0 && candidate.actions.test(action))
     if (next) next.left--
     return next?.fault
   }

@@ -36,7 +36,7 @@ export const Fault = Schema.Literal(
 export type Fault = typeof Fault.Type
 
 export const Injection = Schema.Struct({
-  /** As the cloud names it, such as `CreateVpc` or `compute.networks.insert`. */
+  /** As the cloud names it, such as `CreateVpc` or `compute.networks.insert`. A `*` stands for any text. */
   action: Schema.NonEmptyString,
   fault: Fault,
   /** How many of the host's calls it hits. Default: 1. */
@@ -76,6 +76,7 @@ const definitions = {
   env: { input: None, output: Variables },
   kubeconfig: { input: Schema.Struct({ namespace: Schema.String, name: Schema.String }), output: Schema.String },
   host: { input: Schema.Literal("kill", "stop", "start"), output: None },
+  restartApiServer: { input: None, output: None },
   cluster: { input: Schema.Struct({ action: ClusterAction, name: ClusterName }), output: Schema.String },
   list: { input: None, output: Schema.Array(CloudResource) },
   calls: { input: Schema.Literal("aws", "gcp"), output: Schema.Array(CloudCall) },

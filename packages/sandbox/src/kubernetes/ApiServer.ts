@@ -8,6 +8,7 @@ import { Directory, remove, write } from "../system/Directory.js"
 import * as Http from "../system/Http.js"
 import * as Pki from "../system/Pki.js"
 import * as Processes from "../system/Processes.js"
+import * as Slots from "../system/Slots.js"
 import { loopback, reservePort } from "../system/Sockets.js"
 import { Etcd } from "./Etcd.js"
 import * as KubeconfigFile from "./KubeconfigFile.js"
@@ -28,6 +29,8 @@ export interface ApiServer extends Identity {
   readonly kube: KubeClient
   /** A raw request, by default as the administrator. */
   readonly send: (path: string, request?: Http.Request) => Effect.Effect<Http.Reply, SandboxError>
+  /** Kills the process, and returns when another serves the same address and data. */
+  readonly restart: Effect.Effect<void, SandboxError>
 }
 
 /** A new, empty cluster that is not running yet. Its files go with the scope. */
@@ -83,15 +86,21 @@ export const start = (
   Effect.gen(function* () {
     const ca = identity.authority.cert
     const headers = { authorization: `Bearer ${identity.token}` }
-    const child = yield* Processes.start({
-      name: `${identity.name}-apiserver`,
-      program: (yield* Programs)("kube-apiserver"),
-      args: [...commonFlags, ...identity.flags, `--etcd-servers=${(yield* Etcd).url}`],
-      env: goVariables,
+    const run = Effect.gen(function* () {
+      const child = yield* Processes.start({
+        name: `${identity.name}-apiserver`,
+        program: (yield* Programs)("kube-apiserver"),
+        args: [...commonFlags, ...identity.flags, `--etcd-servers=${(yield* Etcd).url}`],
+        env: goVariables,
+      })
+      yield* child.ready(Http.isOk(`${identity.url}/readyz`, { ca, headers }))
+      // The server makes this namespace a moment after it says that it is ready.
+      yield* child.ready(Http.isOk(`${identity.url}/api/v1/namespaces/default`, { ca, headers }))
     })
-    yield* child.ready(Http.isOk(`${identity.url}/readyz`, { ca, headers }))
-    // The server makes this namespace a moment after it says that it is ready.
-    yield* child.ready(Http.isOk(`${identity.url}/api/v1/namespaces/default`, { ca, headers }))
+    const slots = yield* Slots.make<void, Directory | Programs | Etcd>()
+    const inTurn = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    const restart = inTurn(Effect.zipRight(slots.close(identity.name), slots.ensure(identity.name, run)))
+    yield* restart
     const endpoint = { server: new URL(identity.url), headers, tls: { ca, rejectUnauthorized: true } }
     const kube = yield* Kube.connect(
       { endpoint: Effect.succeed(endpoint), refused: () => Effect.void },
@@ -103,5 +112,5 @@ export const start = (
         ca,
         headers: { "content-type": "application/json", ...headers, ...request?.headers },
       })
-    return { ...identity, kube, send }
+    return { ...identity, kube, send, restart }
   })

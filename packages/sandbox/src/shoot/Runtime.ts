@@ -1,5 +1,6 @@
 /** In place of a container runtime: runs the stand-in for a pod's program inside the supervisor. */
 
+import { appendFileSync } from "node:fs"
 import * as path from "node:path"
 import { Kube, type KubeError, type StringMap } from "@infra/core/kube"
 import type { Controller, Waiting } from "@infra/core/runtime"
@@ -9,7 +10,7 @@ import type { Container } from "../kubernetes/Containers.js"
 import * as Singleton from "../kubernetes/Singleton.js"
 import * as Time from "../kubernetes/Time.js"
 import { Pod } from "../kubernetes/Workloads.js"
-import { remove } from "../system/Directory.js"
+import { Directory, remove } from "../system/Directory.js"
 import * as Slots from "../system/Slots.js"
 import * as Environment from "./Environment.js"
 import { portAnnotation } from "./Kubelet.js"
@@ -43,6 +44,8 @@ interface Launch<R> {
   readonly env: StringMap
   readonly filesOf: (start: number) => Mounts.Files
   readonly annotate: Process["annotate"]
+  /** The file that gets a line for each start of a program. */
+  readonly journal: string
 }
 
 /** Changing it wakes the kubelet. */
@@ -56,7 +59,7 @@ const endingOf = (exitCode: number, log: ReadonlyArray<string>, { terminationMes
   return { exitCode, reason: exitCode === 0 ? "Completed" : "Error", message }
 }
 
-const supervise = <R>({ pod, container, program, env, filesOf, annotate }: Launch<R>) =>
+const supervise = <R>({ pod, container, program, env, filesOf, annotate, journal }: Launch<R>) =>
   Effect.gen(function* () {
     const { restartPolicy, terminationGracePeriodSeconds: grace = 30 } = pod.spec
     const signals = { TERM: yield* Deferred.make<void>(), KILL: yield* Deferred.make<void>() }
@@ -82,6 +85,8 @@ const supervise = <R>({ pod, container, program, env, filesOf, annotate }: Launc
       if (command !== program.path) {
         return { exitCode: 128, reason: "StartError", message: `The sandbox runs only ${program.path} in this image` }
       }
+      const { namespace, name, labels } = pod.metadata
+      appendFileSync(journal, `${JSON.stringify({ startedAt, namespace, pod: name, labels, command, args })}\n`)
       const ready = () => Listeners.satisfy(listeners, container)
       yield* show({ phase: "Running", ready: ready(), state: { running: { startedAt } }, restartCount })
       const main = program.main({
@@ -150,8 +155,9 @@ const annotator =
 export const make = <R>(
   server: ApiServer,
   programs: ReadonlyArray<Program<R>>,
-): Effect.Effect<Runtime, never, R | Scope.Scope> =>
-  Effect.map(Slots.make<Started, R>(), (running) => {
+): Effect.Effect<Runtime, never, R | Directory | Scope.Scope> =>
+  Effect.zipWith(Slots.make<Started, R>(), Directory, (running, { logs }) => {
+    const journal = path.join(logs, "containers.jsonl")
     const started = new Set<string>()
     const scratchOf = (uid: string) => path.join(server.directory, "pods", uid)
     const programOf = ({ spec }: Pod) =>
@@ -167,7 +173,7 @@ export const make = <R>(
         const env = yield* Environment.of(pod, container)
         yield* running.ensure(
           uid,
-          supervise({ pod, container, program, env, filesOf, annotate: annotator(server, pod) }),
+          supervise({ pod, container, program, env, filesOf, annotate: annotator(server, pod), journal }),
         )
         started.add(uid)
       }),

@@ -118,7 +118,10 @@ export const make = (server: ApiServer, ports: Ports): Effect.Effect<Host, Sandb
     const binary = yield* Packages.fileOf("@infra/host", "bin/infra-provider.js")
     const run = Effect.gen(function* () {
       const { args, env, readinessUrl } = yield* HostPod.prepare(server)
-      const child = yield* Processes.start({ name: "host", program: process.execPath, args: [binary, ...args], env })
+      const command = { name: "host", program: process.execPath, args: [binary, ...args], env }
+      // For whoever runs more hosts like this one.
+      yield* write(path.join(layout.run, "host", "command.json"), JSON.stringify(command))
+      const child = yield* Processes.start(command)
       yield* child.ready(Http.isOk(readinessUrl))
       yield* saveAuthority(server, caFile)
       return child

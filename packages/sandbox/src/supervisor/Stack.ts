@@ -118,6 +118,7 @@ export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Se
       kubeconfig: (ref) => Networks.kubeconfigOf(controlPlane.kube, { garden, existing }, ref),
       cluster: ({ action, name }) => existing.act(action, name),
       host: (action) => done(host[action]),
+      restartApiServer: () => done(controlPlane.restart),
       list: () => Effect.zipWith(aws.list, gcp.list, (first, second) => [...first, ...second]),
       calls: (cloud) => ({ aws, gcp })[cloud].calls,
       // Only Google's actions have dots.
