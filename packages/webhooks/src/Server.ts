@@ -29,18 +29,13 @@ const timeouts = {
   connectionsCheckingInterval: 1_000,
 }
 
-const decodeReview = Schema.decodeUnknownEither(Schema.parseJson(Review.Review))
+const decodeReview = Schema.decodeUnknownEither(Review.Review)
 
-const requestOf = (message: IncomingMessage): Effect.Effect<Review.Request, Review.Response> =>
-  Effect.gen(function* () {
-    if (message.headers["content-type"]?.split(";")[0] !== "application/json") {
-      return yield* Effect.fail(Review.refused(400, "the Content-Type must be application/json"))
-    }
-    return yield* Either.mapBoth(decodeReview(yield* Body.read(message)), {
-      onLeft: () => Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
-      onRight: ({ request }) => request,
-    })
-  }).pipe(Effect.catchAllDefect(() => Effect.fail(Review.refused(400, "the request cannot be read"))))
+const requestIn = (text: string): Either.Either<Review.Request, Review.Response> =>
+  Either.mapBoth(Either.flatMap(Either.try(() => JSON.parse(text)), decodeReview), {
+    onLeft: () => Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
+    onRight: ({ request }) => request,
+  })
 
 /** A refusal's message quotes values, so only the fields that it names are recorded. */
 const audit = <R>(route: Route<R>, request: Review.Request | undefined, { allowed, patch, status }: Review.Response) =>
@@ -58,7 +53,7 @@ const audit = <R>(route: Route<R>, request: Review.Request | undefined, { allowe
     fields: status?.details?.causes.map(({ field }) => field),
   })
 
-const review = <R>(route: Route<R>, message: IncomingMessage, instruments: Instruments.Instruments) => {
+const review = <R>(route: Route<R>, body: Body.Body, instruments: Instruments.Instruments) => {
   const conclude = (request: Review.Request | undefined, response: Review.Response) =>
     Effect.as(audit(route, request, response), Review.envelope(request?.uid ?? "", response))
   const onBug = (defect: unknown) => {
@@ -66,28 +61,41 @@ const review = <R>(route: Route<R>, message: IncomingMessage, instruments: Instr
     const logged = Effect.logError("A webhook hit a bug", Cause.die(defect))
     return Effect.as(logged, Review.refused(500, "the webhook hit a bug; see its log"))
   }
-  return Effect.matchEffect(requestOf(message), {
-    onFailure: (refusal) => conclude(undefined, refusal),
-    onSuccess: (request) =>
+  return Either.match(Either.flatMap(body, requestIn), {
+    onLeft: (refusal) => conclude(undefined, refusal),
+    onRight: (request) =>
       Effect.flatMap(Effect.catchAllDefect(route.answer(request), onBug), (response) => conclude(request, response)),
   })
 }
 
-const handle = <R>(
-  route: Route<R> | undefined,
-  request: IncomingMessage,
-  response: ServerResponse,
-  instruments: Instruments.Instruments,
-) => {
-  if (!route) return Effect.sync(() => response.writeHead(404).end("no such webhook\n"))
-  const answered = instruments.begin(route.path)
-  response.once("close", () => answered(response.statusCode))
-  if (request.method !== "POST") return Effect.sync(() => response.writeHead(405, { allow: "POST" }).end())
-  // A refusal is a 200 too: any other status reads as the webhook being broken.
-  return Effect.map(review(route, request, instruments), (answer) =>
-    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer)),
-  )
+/** A refusal is a 200 too: any other status reads as the webhook being broken. */
+const send = (response: ServerResponse, answer: object) => {
+  const text = JSON.stringify(answer)
+  response.writeHead(200, { "content-type": "application/json", "content-length": Buffer.byteLength(text) }).end(text)
 }
+
+const notJson: Body.Body = Either.left(Review.refused(400, "the Content-Type must be application/json"))
+
+/** A request gets its fiber only once its body is there, so that one with cached look-ups runs through in one go. */
+const listenerOf = <R>(routes: ReadonlyArray<Route<R>>, instruments: Instruments.Instruments) =>
+  Effect.gen(function* () {
+    const byPath = new Map(routes.map((route) => [route.path, route]))
+    const fork = yield* FiberSet.makeRuntime<R>()
+    const read = yield* Body.reader
+    return (request: IncomingMessage, response: ServerResponse): void => {
+      // The API server appends its timeout as a query.
+      const [path = ""] = (request.url ?? "").split("?")
+      const route = byPath.get(path)
+      if (!route) return void response.writeHead(404).end("no such webhook\n")
+      const answered = instruments.begin(route.path)
+      response.on("close", () => answered(response.statusCode))
+      const answer = (body: Body.Body) =>
+        fork(Effect.map(Effect.suspend(() => review(route, body, instruments)), (it) => send(response, it)))
+      if (request.method !== "POST") response.writeHead(405, { allow: "POST" }).end()
+      else if (request.headers["content-type"]?.split(";")[0] !== "application/json") answer(notJson)
+      else read(request, answer)
+    }
+  })
 
 /** Serves the routes over HTTPS until the scope closes, and gives the port. */
 export const serve = <R>(
@@ -95,18 +103,13 @@ export const serve = <R>(
   options: ServeOptions,
 ): Effect.Effect<number, CertificateError | Listener.ListenError, R | Scope.Scope> =>
   Effect.gen(function* () {
-    const byPath = new Map(routes.map((route) => [route.path, route]))
-    const instruments = yield* Instruments.make([...byPath.keys()])
+    const instruments = yield* Instruments.make(routes.map(({ path }) => path))
     const readPair = Effect.onExit("keyPair" in options ? options.keyPair : KeyPair.read(options.certDir), (exit) =>
       Effect.sync(() => instruments.certificateRead(Exit.isSuccess(exit))),
     )
     const pair = yield* readPair
-    const fork = yield* FiberSet.makeRuntime<R>()
-    const server = createServer({ ...pair, ...timeouts, keepAliveTimeout: 120_000 }, (request, response) => {
-      // The API server appends its timeout as a query.
-      const [path = ""] = (request.url ?? "").split("?")
-      fork(handle(byPath.get(path), request, response, instruments))
-    })
+    const listener = yield* listenerOf(routes, instruments)
+    const server = createServer({ ...pair, ...timeouts, keepAliveTimeout: 120_000 }, listener)
     instruments.serving(pair.cert)
     yield* Effect.forkScoped(
       KeyPair.follow(readPair, pair, (next) => {
