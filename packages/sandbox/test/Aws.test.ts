@@ -96,7 +96,7 @@ it("spends faults in order, each on its own action", () => {
   expect(taken).toEqual([undefined, "throttle", "throttle", "deny", undefined])
 })
 
-test("a star in a fault's action stands for any text, and a dot for itself", () => {
+it("takes a star in a fault's action for any text, and a dot for itself", () => {
   const faults = new Faults()
   faults.inject({ action: "*.insert", fault: "throttle", times: 9 })
   const actions = ["compute.networks.insert", "reinsert", "compute.networks.insertAll"]
