@@ -4,7 +4,9 @@ import { Cause, Effect, Exit } from "effect"
 import { machine } from "./harness/Server.js"
 import { type Findings, type Suite, say } from "./harness/Suite.js"
 
-const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>> = {}
+const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>> = {
+  fleet: () => import("./fleet/Suite.js"),
+}
 
 /** The least that each ratio must be. */
 const floors: Readonly<Record<string, number>> = {

@@ -17,11 +17,12 @@ export const run = (
   flags: Flags,
   settings: Settings,
   onStopping: Effect.Effect<void>,
+  services: Layer.Layer<Layers.Services, StartupError> = Layers.make(flags, settings),
 ): Effect.Effect<never, StartupError> =>
   Effect.flatMap(AuditLog.make(settings.audit?.path), (audit) =>
     serve(flags, settings, { audit, onStopping }).pipe(
       Effect.scoped,
-      Effect.provide(Layers.make(flags, settings)),
+      Effect.provide(services),
       Effect.provide(Layer.merge(audit.layer, Tracing.layer(settings))),
     ),
   )

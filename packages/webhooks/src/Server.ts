@@ -32,10 +32,16 @@ const timeouts = {
 const decodeReview = Schema.decodeUnknownEither(Review.Review)
 
 const requestIn = (text: string): Either.Either<Review.Request, Review.Response> =>
-  Either.mapBoth(Either.flatMap(Either.try(() => JSON.parse(text)), decodeReview), {
-    onLeft: () => Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
-    onRight: ({ request }) => request,
-  })
+  Either.mapBoth(
+    Either.flatMap(
+      Either.try(() => JSON.parse(text)),
+      decodeReview,
+    ),
+    {
+      onLeft: () => Review.refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"),
+      onRight: ({ request }) => request,
+    },
+  )
 
 /** A refusal's message quotes values, so only the fields that it names are recorded. */
 const audit = <R>(route: Route<R>, request: Review.Request | undefined, { allowed, patch, status }: Review.Response) =>
@@ -90,7 +96,12 @@ const listenerOf = <R>(routes: ReadonlyArray<Route<R>>, instruments: Instruments
       const answered = instruments.begin(route.path)
       response.on("close", () => answered(response.statusCode))
       const answer = (body: Body.Body) =>
-        fork(Effect.map(Effect.suspend(() => review(route, body, instruments)), (it) => send(response, it)))
+        fork(
+          Effect.map(
+            Effect.suspend(() => review(route, body, instruments)),
+            (it) => send(response, it),
+          ),
+        )
       if (request.method !== "POST") response.writeHead(405, { allow: "POST" }).end()
       else if (request.headers["content-type"]?.split(";")[0] !== "application/json") answer(notJson)
       else read(request, answer)

@@ -2,43 +2,67 @@ import { Context, Effect } from "effect"
 
 /** Something that reads from caches, and wants to be woken when what it read changes. */
 export class Reader {
-  private interests: Array<readonly [Topics, string]> = []
+  /** Each family, followed by the topic in it. A fleet has hundreds of thousands, so there is no object for a pair. */
+  private interests: Array<Topics | string> = []
 
+  /** Readers can share their functions, which are told the reader's `key`. */
   constructor(
-    readonly wake: () => void,
-    /** Called in place of `wake` when the reader changed, by a write of its own, something that it had read. */
-    readonly echo: () => void = wake,
+    private readonly onWake: (key: string) => void,
+    private readonly onEcho: (key: string) => void = onWake,
+    private readonly key = "",
   ) {}
 
+  wake(): void {
+    this.onWake(this.key)
+  }
+
+  /** Called in place of `wake` when the reader changed, by a write of its own, something that it had read. */
+  echo(): void {
+    this.onEcho(this.key)
+  }
+
   follow(topics: Topics, topic: string): void {
-    if (topics.add(topic, this)) this.interests.push([topics, topic])
+    if (topics.add(topic, this)) this.interests.push(topics, topic)
+  }
+
+  /** Gives back the room that was kept for more interests. A run ends with this. */
+  compact(): void {
+    this.interests = this.interests.slice()
   }
 
   /** Drops every interest. A run starts with this, since it will read again all that matters to it. */
   forget(): void {
-    for (const [topics, topic] of this.interests) topics.remove(topic, this)
+    let family: Topics | undefined
+    for (const item of this.interests) {
+      if (item instanceof Topics) family = item
+      else family?.remove(item, this)
+    }
     this.interests = []
   }
 }
 
 /** Who follows what, among one family of topics such as the keys of a store. */
 export class Topics {
-  private readonly readers = new Map<string, Set<Reader>>()
+  /** Most topics have one reader, which then needs no set. */
+  private readonly readers = new Map<string, Reader | Set<Reader>>()
 
   add(topic: string, reader: Reader): boolean {
-    const readers = this.readers.get(topic) ?? new Set()
-    if (readers.has(reader)) return false
-    this.readers.set(topic, readers.add(reader))
+    const known = this.readers.get(topic)
+    if (known instanceof Set ? known.has(reader) : known === reader) return false
+    if (known instanceof Set) known.add(reader)
+    else this.readers.set(topic, known ? new Set([known, reader]) : reader)
     return true
   }
 
   remove(topic: string, reader: Reader): void {
-    const readers = this.readers.get(topic)
-    if (readers?.delete(reader) && readers.size === 0) this.readers.delete(topic)
+    const known = this.readers.get(topic)
+    const wasLast = known instanceof Set ? known.delete(reader) && known.size === 0 : known === reader
+    if (wasLast) this.readers.delete(topic)
   }
 
   of(topic: string): Iterable<Reader> {
-    return this.readers.get(topic) ?? []
+    const known = this.readers.get(topic) ?? []
+    return known instanceof Reader ? [known] : known
   }
 
   wake(topic: string): void {

@@ -10,7 +10,7 @@ import type { Controller, Options as PlainOptions } from "./Loop.js"
 import * as Loop from "./Loop.js"
 import { type Outcome, outcomeOf, succeeded } from "./Outcome.js"
 import * as Rbac from "./Rbac.js"
-import { Status } from "./Status.js"
+import { isReady, Status } from "./Status.js"
 import type { HasStatus, MayHaveStatus, Report, Run } from "./Subject.js"
 import * as Subject from "./Subject.js"
 
@@ -128,5 +128,6 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
     permissions: [...own, ...(options.permissions ?? [])],
     reconcile,
     malformed,
+    isAwaited: (object) => object.metadata.deletionTimestamp !== undefined || !isReady(object),
   })
 }

@@ -3,7 +3,7 @@ import { type Cause, Data, Duration, Effect, Exit, Schedule, type Scope } from "
 import type { Malformed } from "../kube/Errors.js"
 import { type Kind, qualifiedName, type Resource, type Stored } from "../kube/Kind.js"
 import { Kube, type KubeClient } from "../kube/Kube.js"
-import { type ObjectMeta, type Ref, refOf } from "../kube/Meta.js"
+import { keyOf, type ObjectMeta, type Ref, refOf } from "../kube/Meta.js"
 import { withDeadline } from "./Deadline.js"
 import type { Event } from "./Events.js"
 import * as Events from "./Events.js"
@@ -58,6 +58,8 @@ export const make = <Body, Input, R>(
     readonly reconcile: (object: Stored<Body>, run: Run) => Effect.Effect<void, unknown, R | Kube | Scope.Scope>
     /** Called in place of `reconcile` for an object that does not decode. */
     readonly malformed?: (error: Malformed, run: Run) => Effect.Effect<void, unknown, Kube>
+    /** Whether somebody is waiting on an object that is there when the work begins. Those come first. */
+    readonly isAwaited?: (object: Stored<Body>) => boolean
   },
 ): Controller<R> => {
   const name = options.name ?? kind.kind.toLowerCase()
@@ -106,7 +108,12 @@ export const make = <Body, Input, R>(
 
     const workers = yield* Workers.make(name, options, reconcile)
     yield* kube.subscribe(kind, workers.notice)
-    return Effect.zipRight(awaitSync(kube, kind, options.syncTimeout ?? "2 minutes"), workers.run)
+    const awaited = Effect.match(kube.list(kind), {
+      onFailure: () => [],
+      onSuccess: (all) => all.filter((object) => options.isAwaited?.(object)).map(({ metadata }) => keyOf(metadata)),
+    })
+    const work = workers.run(options.isAwaited ? awaited : Effect.succeed([]))
+    return Effect.zipRight(awaitSync(kube, kind, options.syncTimeout ?? "2 minutes"), work)
   })
 
   const own = [Rbac.read(kind), Rbac.allow(Events.KubeEvent, ["create", "patch"])]

@@ -18,6 +18,8 @@ export interface LoopMonitor {
     readonly outcome: Outcome
     /** Whether the run asked to be repeated after some time. */
     readonly recheck: boolean
+    readonly priority: Priority
+    /** Since the key was due at that priority, or since the controller began to work if that was later. */
     readonly waitedSeconds: number
     readonly seconds: number
   }) => void

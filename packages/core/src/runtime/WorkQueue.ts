@@ -56,10 +56,11 @@ export class WorkQueue {
 
   constructor(private readonly onReady: () => void = () => {}) {}
 
-  /** Merging with a waiting entry keeps the earlier time and the higher priority. */
+  /** Merging with a waiting entry keeps the higher priority, and the earlier time unless that was spent as a low key. */
   add(key: string, priority: Priority, now: number, delay = 0): void {
     const old = this.entries.get(key)
-    const due = Math.min(now + delay, old?.due ?? Number.POSITIVE_INFINITY)
+    const earlier = Math.min(now + delay, old?.due ?? Number.POSITIVE_INFINITY)
+    const due = old?.priority === "low" && priority === "normal" ? Math.max(earlier, now) : earlier
     // A timer that has not fired is no reason to let a low add jump the line.
     const inherits = old?.priority === "normal" && (old.state !== "delayed" || delay > 0)
     const merged = inherits ? "normal" : priority
@@ -87,6 +88,18 @@ export class WorkQueue {
     this.running.delete(key)
     const entry = this.entries.get(key)
     if (entry?.state === "blocked") this.release(entry, false)
+  }
+
+  /** Sends every normal key that is ready to the back of the low ones, and gives those keys. */
+  demote(): Array<string> {
+    const demoted = [...this.entries.values()].filter(({ priority, state }) => priority === "normal" && state === "ready")
+    for (const { key, due } of demoted) {
+      const entry: Entry = { key, priority: "low", due, state: "ready" }
+      this.remove(key)
+      this.entries.set(key, entry)
+      this.release(entry, true)
+    }
+    return demoted.map(({ key }) => key)
   }
 
   /** When the next delayed key is due. */

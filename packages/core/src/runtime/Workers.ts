@@ -29,8 +29,11 @@ export interface Result {
 
 export interface Workers {
   readonly notice: (change: Change) => void
-  /** Hands out work until interrupted; interruption stops the reconciles under way and waits for them. */
-  readonly run: Effect.Effect<never>
+  /**
+   * Hands out work until interrupted; interruption stops the reconciles under way and waits for them. Of all that was
+   * noticed before, only the keys that `awaited` gives come ahead of later changes.
+   */
+  readonly run: (awaited: Effect.Effect<ReadonlyArray<string>>) => Effect.Effect<never>
 }
 
 interface KeyState {
@@ -57,6 +60,7 @@ export const make = <R>(
     const signal = yield* Effect.makeLatch()
     const keys = new Map<string, KeyState>()
     const startedAt = new Map<string, number>()
+    let workingSince = 0
     const queue = new WorkQueue(() => monitor.ready())
     const monitor = (yield* Monitor).loop({
       name,
@@ -76,15 +80,16 @@ export const make = <R>(
       signal.unsafeOpen()
     }
 
+    const wake = (key: string) => add(key, "normal")
+    const echo = (key: string) => {
+      if (startedAt.has(key)) stateOf(key).echoed = true
+      else wake(key)
+    }
+
     const stateOf = (key: string): KeyState => {
       const known = keys.get(key)
       if (known) return known
-      const wake = () => add(key, "normal")
-      const echo = () => {
-        if (startedAt.has(key)) state.echoed = true
-        else wake()
-      }
-      const state: KeyState = { reader: new Reader(wake, echo), failures: 0, echoed: false }
+      const state: KeyState = { reader: new Reader(wake, echo, key), failures: 0, echoed: false }
       keys.set(key, state)
       return state
     }
@@ -110,11 +115,13 @@ export const make = <R>(
         const result = yield* Effect.provideService(reconcile(item.key, state.failures), CurrentReader, {
           reader: state.reader,
         })
+        state.reader.compact()
         reschedule(item, state, result, yield* Random.next)
         monitor.finished({
           outcome: result.outcome,
           recheck: result.recheckMillis !== undefined,
-          waitedSeconds: (started - item.due) / 1000,
+          priority: item.priority,
+          waitedSeconds: (started - Math.max(item.due, workingSince)) / 1000,
           seconds: (now() - started) / 1000,
         })
       }).pipe(
@@ -134,7 +141,12 @@ export const make = <R>(
       return ([...startedAt.values()].at(-concurrency) ?? 0) + stragglerMillis
     }
 
-    const run = Effect.gen(function* () {
+    const run = Effect.fnUntraced(function* (awaited: Effect.Effect<ReadonlyArray<string>>) {
+      workingSince = now()
+      // What a standby saw change is mostly its leader's finished work, which must not hold up what comes now.
+      const changed = queue.demote()
+      const first = new Set(yield* awaited)
+      for (const key of [...changed.filter((key) => first.has(key)), ...first]) wake(key)
       const fibers = yield* FiberSet.make()
       const setAlarm = yield* alarmFor(signal, now)
       while (true) {
@@ -153,7 +165,7 @@ export const make = <R>(
     })
 
     return {
-      run: Effect.provide(Effect.scoped(run), context),
+      run: (awaited) => Effect.provide(Effect.scoped(run(awaited)), context),
       notice: ({ key, initial, writers }) => {
         // A key's own write must not cut its backoff short. If it hid another's change, the tracked read tells.
         const reader = keys.get(key)?.reader
