@@ -1,0 +1,39 @@
+import { type JobKind, jobKinds, nameOf, type ObjectOf, type World } from "./World.js"
+
+/** The Imports whose rows a Cluster or a Backup may have, and those that it must have. */
+export interface Contents {
+  readonly may: Set<string>
+  readonly must: Set<string>
+}
+
+/** What is remembered of jobs, which may be gone by the time that they are judged. No name is used twice. */
+export class History {
+  /** Each as it was last seen. */
+  readonly jobs = new Map<string, { readonly kind: JobKind; readonly job: ObjectOf<JobKind> }>()
+  private readonly contents = new Map<string, Contents>()
+
+  contentsOf(name: string): Contents {
+    const found = this.contents.get(name) ?? { may: new Set(), must: new Set() }
+    this.contents.set(name, found)
+    return found
+  }
+
+  observe(world: World): void {
+    const copy = (from: Iterable<string>, to: Set<string>) => {
+      for (const name of from) to.add(name)
+    }
+    const load = ({ spec, status }: ObjectOf<JobKind>, { may, must }: Contents) => {
+      copy(may, this.contentsOf(spec.clusterName).may)
+      if (status.result === "Succeeded") copy(must, this.contentsOf(spec.clusterName).must)
+    }
+    for (const backup of world.Backup) {
+      const before = this.jobs.get(backup.metadata.uid)?.job
+      const [source, own] = [this.contentsOf(backup.spec.clusterName), this.contentsOf(nameOf(backup))]
+      if (!before) copy(source.must, own.must)
+      if (!before?.status.result) copy(source.may, own.may)
+    }
+    for (const job of world.Import) load(job, { may: new Set([nameOf(job)]), must: new Set([nameOf(job)]) })
+    for (const job of world.Restore) load(job, this.contentsOf(job.spec.backupName))
+    for (const kind of jobKinds) for (const job of world[kind]) this.jobs.set(job.metadata.uid, { kind, job })
+  }
+}
