@@ -4,6 +4,7 @@ import { Monitor } from "@infra/core/internal"
 import { World } from "@infra/core/testing"
 import { Effect, TestClock } from "effect"
 import { expect } from "vitest"
+import * as Workers from "../src/runtime/Workers.js"
 import { Gadget } from "./support/KubeContract.js"
 
 const nothing = () => {}
@@ -30,4 +31,23 @@ it.scoped("a new leader takes what is awaited first, then changes, and last what
     expect(names).toEqual(["d", "c", "a", "b"])
     expect(runs).toEqual(["normal 0", "normal 0.5", "low 2", "low 3"])
   }).pipe(Effect.provide(World.layer)),
+)
+
+it.live("a long queue of reconciles that never wait leaves the event loop its turns", () =>
+  Effect.gen(function* () {
+    let [turns, runs] = [0, 0]
+    const seen = new Set()
+    const done = yield* Effect.makeLatch()
+    // Each run takes longer than a slice, so they cannot all share a turn, however fast the machine is.
+    const reconcile = Effect.sync(() => {
+      seen.add(turns)
+      setImmediate(() => turns++)
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 12)
+      if (++runs === 5) done.unsafeOpen()
+      return { outcome: { _tag: "Succeeded" }, gone: true }
+    })
+    const workers = yield* Workers.make("busy", { concurrency: 1 }, () => reconcile)
+    yield* Effect.raceFirst(workers.run(Effect.succeed(["a", "b", "c", "d", "e"])), done.await)
+    expect(seen.size).toBeGreaterThanOrEqual(3)
+  }).pipe(Effect.scoped),
 )

@@ -3,6 +3,7 @@ import { CurrentReader, Reader } from "../kube/Reader.js"
 import type { Change } from "../kube/Store.js"
 import { Monitor } from "./Monitor.js"
 import type { Outcome } from "./Outcome.js"
+import * as Slices from "./Slices.js"
 import { type Item, type Priority, WorkQueue } from "./WorkQueue.js"
 
 export interface Pace {
@@ -149,8 +150,13 @@ export const make = <R>(
       for (const key of [...changed.filter((key) => first.has(key)), ...first]) wake(key)
       const fibers = yield* FiberSet.make()
       const setAlarm = yield* alarmFor(signal, now)
+      const slices = yield* Slices.make(() => signal.unsafeOpen())
       while (true) {
         signal.unsafeClose()
+        if (!slices.hasTime() || (slices.isBusy() && startedAt.size >= concurrency)) {
+          yield* signal.await
+          continue
+        }
         const item = roomAt() <= now() ? queue.take(now()) : undefined
         if (item) {
           startedAt.set(item.key, now())
