@@ -254,6 +254,17 @@ describe("outcomes", () => {
     },
   )
 
+  rule("with `events: warnings`, only trouble is recorded", function* ({ world, start, add }) {
+    const outcomes = {
+      done: Effect.void,
+      waiting: new Waiting({ reason: "Slow", message: "soon" }),
+      stalled: new Stalled({ reason: "Wrong", message: "fix it" }),
+    }
+    yield* start(({ metadata }) => outcomes[metadata.name], { events: "warnings" })
+    yield* Effect.zipRight(add(...Object.keys(outcomes)), world.settle())
+    expect(yield* world.events).toEqual(["Warning Wrong Gadget/stalled: fix it"])
+  })
+
   rule("two controllers' Events about one object at one moment are both kept", function* ({ world, add }) {
     const saying = (name) =>
       Controller.plain(Gadget, { name, reconcile: (_, run) => run.event({ reason: "Seen", message: name }) })

@@ -34,6 +34,8 @@ export interface Options<Body extends HasStatus, Input, R1, R2, R3> extends Plai
   readonly stamp?: ((object: Stored<Body>) => StringMap) | undefined
   /** Objects for which this gives true are left exactly as they are, even when they are being deleted. */
   readonly skip?: ((object: Stored<Body>) => Effect.Effect<boolean, unknown, R3>) | undefined
+  /** With `warnings`, the runtime records no Event for progress or success, which saves a write each. Default: `all`. */
+  readonly events?: "all" | "warnings" | undefined
   /** `status.phase` after a run. */
   readonly phase?: ((object: Stored<Body>, outcome: Outcome["_tag"]) => string | undefined) | undefined
 }
@@ -96,7 +98,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
       const deleting = object.metadata.deletionTimestamp !== undefined
       if (deleting && !object.metadata.finalizers?.includes(finalizer)) return
       if (skip && (yield* skip(object))) return
-      const subject = Subject.make(yield* Kube, kind, object, run)
+      const subject = Subject.make(yield* Kube, kind, object, run, options.events)
       const step: Effect.Effect<void, unknown, R1 | R2 | Kube | Scope.Scope> = deleting
         ? release(subject)
         : converge(subject)

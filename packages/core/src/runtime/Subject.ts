@@ -42,6 +42,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus>(
   kind: Kind<Body, Input>,
   object: Stored<Body>,
   run: PlainRun,
+  events: "all" | "warnings" = "all",
 ): Subject<Body, Input> => {
   let current = object
   let reported = {}
@@ -73,7 +74,7 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus>(
       const troubled = outcome._tag === "Failed" || outcome._tag === "Stalled"
       // Progress within one reason is for the condition. Only a failure is worth counting each time.
       const news = before?.reason !== after?.reason || (troubled && before?.message !== after?.message)
-      if (after && (news || outcome._tag === "Failed")) {
+      if (after && (troubled || events === "all") && (news || outcome._tag === "Failed")) {
         yield* run.event({ type: troubled ? "Warning" : "Normal", reason: after.reason, message: after.message })
       }
     })
