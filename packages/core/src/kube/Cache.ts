@@ -5,6 +5,7 @@ import { Informer } from "./Informer.js"
 import { type Kind, qualifiedName, type Resource } from "./Kind.js"
 import { type HasMetadata, hasLabels, isFinalState, keyOf, type Ref } from "./Meta.js"
 import { CurrentReader } from "./Reader.js"
+import { sharing } from "./Sharing.js"
 import type { WriteResult } from "./Store.js"
 import type { WatchState } from "./Telemetry.js"
 
@@ -71,8 +72,13 @@ export const make = (
       const known = viewsOf(kind).find((view) => view.kind === kind)
       if (known) return known.informer
       const selection = selectionOf(kind)
-      const convert = (raw: RawObject): HasMetadata =>
-        kind.metadataOnly ? { metadata: Entry.slim(raw.metadata) } : Entry.decode(kind, raw)
+      let last: HasMetadata | undefined
+      const convert = (raw: RawObject): HasMetadata => {
+        const entry = kind.metadataOnly ? { metadata: Entry.slim(raw.metadata) } : Entry.decode(kind, raw)
+        if (Entry.faultOf(entry)) return entry
+        last = sharing(entry, last)
+        return last
+      }
       const source = { api, cluster: options.cluster, resource: kind, selection, convert, now, outageMillis }
       const informer = new Informer(source, Deferred.unsafeMake(FiberId.none))
       views.set(qualifiedName(kind), [...viewsOf(kind), { kind, informer, selection, convert }])

@@ -1,5 +1,6 @@
-import { Either, ParseResult, Schema } from "effect"
+import { Either, ParseResult } from "effect"
 import type { RawObject } from "./Api.js"
+import { decoderOf } from "./Decoder.js"
 import { Malformed, messageOf } from "./Errors.js"
 import type { Kind, Stored } from "./Kind.js"
 import { type HasMetadata, keyOf, type ObjectMeta } from "./Meta.js"
@@ -20,18 +21,7 @@ export const slim = (metadata: ObjectMeta): ObjectMeta => {
   return { ...metadata, annotations }
 }
 
-const decoded = new WeakMap<RawObject, { readonly kind: object; readonly entry: HasMetadata }>()
-
-/** The reply to a write goes both to the cache and to the caller, so the last result for each object is kept. */
 export const decode = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry<Body> => {
-  const known = decoded.get(raw)
-  if (known?.kind === kind) return known.entry as Entry<Body>
-  const entry = decodeAnew(kind, raw)
-  decoded.set(raw, { kind, entry })
-  return entry
-}
-
-const decodeAnew = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry<Body> => {
   const metadata = slim(raw.metadata)
   const broken = (detail: string) => ({
     ...raw,
@@ -39,10 +29,11 @@ const decodeAnew = <Body, Input>(kind: Kind<Body, Input>, raw: RawObject): Entry
     [problem]: `${kind.kind} ${keyOf(metadata)} is malformed: ${detail}`,
   })
   // A filter is the kind's author's code, and may throw on what it did not expect.
-  const attempt = Either.try(() => Schema.decodeUnknownEither(kind.schema)(raw))
+  const attempt = Either.try(() => decoderOf(kind.schema)(raw))
   if (attempt._tag === "Left") return broken(`its schema threw: ${messageOf(attempt.left)}`)
   const body = attempt.right
-  if (body._tag === "Right") return { ...body.right, metadata }
+  // A spread with a field added would give each object a hidden class of its own.
+  if (body._tag === "Right") return Object.assign({}, body.right, { metadata })
   const [issue] = ParseResult.ArrayFormatter.formatErrorSync(body.left)
   return broken(`${issue?.path.join(".")}: ${issue?.message}`)
 }

@@ -1,5 +1,6 @@
 import { Either, Option, Schema } from "effect"
 import { type Page, RawObject, type ReadError, type Selection, type WatchEvent } from "./Api.js"
+import { decoderOf } from "./Decoder.js"
 import { ApiError, Unreachable } from "./Errors.js"
 import type { Resource } from "./Kind.js"
 import type { Ref } from "./Meta.js"
@@ -63,10 +64,15 @@ export const refusalOf = (code: number, body: string, retryAfter: string | undef
   })
 }
 
+// The parser's message would quote the reply, which may be a Secret.
+const notKubernetes = () => new Unreachable({ message: "the reply is not Kubernetes JSON" })
+
+const parse = (text: string): Either.Either<unknown, Unreachable> =>
+  Either.try({ try: () => JSON.parse(text), catch: notKubernetes })
+
 const decoder = <A, I>(schema: Schema.Schema<A, I>): ((text: string) => Either.Either<A, Unreachable>) => {
-  const decode = Schema.decodeUnknownEither(Schema.parseJson(schema))
-  // The parser's message would quote the reply, which may be a Secret.
-  return (text) => Either.mapLeft(decode(text), () => new Unreachable({ message: "the reply is not Kubernetes JSON" }))
+  const decode = decoderOf(schema)
+  return (text) => Either.flatMap(parse(text), (json) => Either.mapLeft(decode(json), notKubernetes))
 }
 
 type Decoder<A> = (text: string) => Either.Either<A, ReadError>
@@ -103,9 +109,10 @@ export const decodeLingering: Decoder<RawObject | undefined> = (text) =>
     "metadata" in reply && reply.metadata.deletionTimestamp ? reply : undefined,
   )
 
-const decodeLine = decoder(
+const decodeChange = decoder(Schema.Struct({ type: Schema.Literal("ADDED", "MODIFIED", "DELETED"), object: RawObject }))
+
+const decodeNotice = decoder(
   Schema.Union(
-    Schema.Struct({ type: Schema.Literal("ADDED", "MODIFIED", "DELETED"), object: RawObject }),
     Schema.Struct({
       type: Schema.Literal("BOOKMARK"),
       object: Schema.Struct({ metadata: Schema.Struct({ resourceVersion: Schema.String }) }),
@@ -114,10 +121,12 @@ const decodeLine = decoder(
   ),
 )
 
+/** Nearly every event is a change, and a union of structs is slow to decode, so that is tried by itself. */
 export const decodeEvent: Decoder<WatchEvent> = (line) =>
-  Either.flatMap(decodeLine(line), (event): Either.Either<WatchEvent, ApiError> => {
-    if (event.type === "BOOKMARK") return Either.right({ type: event.type, ...event.object.metadata })
-    if (event.type !== "ERROR") return Either.right(event)
-    const { code = 500, reason = "Unknown", message, details } = event.object
-    return Either.left(new ApiError({ code, reason, message, retryAfterSeconds: details?.retryAfterSeconds }))
-  })
+  Either.orElse(decodeChange(line), () =>
+    Either.flatMap(decodeNotice(line), (event): Either.Either<WatchEvent, ReadError> => {
+      if (event.type === "BOOKMARK") return Either.right({ type: event.type, ...event.object.metadata })
+      const { code = 500, reason = "Unknown", message, details } = event.object
+      return Either.left(new ApiError({ code, reason, message, retryAfterSeconds: details?.retryAfterSeconds }))
+    }),
+  )
