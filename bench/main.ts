@@ -5,6 +5,8 @@ import { machine } from "./harness/Server.js"
 import { type Findings, type Suite, say } from "./harness/Suite.js"
 
 const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>> = {
+  converge: () => import("./controller/Converge.js"),
+  memory: () => import("./controller/Memory.js"),
   fleet: () => import("./fleet/Suite.js"),
 }
 

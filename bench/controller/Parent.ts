@@ -17,3 +17,10 @@ export const Parent = Crd.define({
 export type Parent = Kind.Type<typeof Parent>
 
 export const finalizer = "bench.example.com/parent"
+
+/** What a Parent's ConfigMap must hold. */
+export const settingsOf = ({ image, replicas, message }: Parent["spec"]): Record<string, string> => ({
+  image,
+  replicas: `${replicas}`,
+  message,
+})

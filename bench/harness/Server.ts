@@ -59,15 +59,17 @@ export interface Series {
   readonly value: number
 }
 
-/** The server's own metrics at this moment, by name. `apiserver_request_total` counts what clients asked of it. */
+/** Looks up series by name in Prometheus text. */
+export const seriesIn =
+  (text: string) =>
+  (name: string): Array<Series> =>
+    [...text.matchAll(new RegExp(`^${name}(?:\\{(.*)\\})? (\\S+)$`, "gm"))].map(([, labels = "", value]) => ({
+      labels: Object.fromEntries([...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, text]) => [key, text])),
+      value: Number(value),
+    }))
+
+/** The server's own metrics at this moment. `apiserver_request_total` counts what clients asked of it. */
 export const metricsOf = (server: Server): Effect.Effect<(name: string) => Array<Series>, SandboxError> =>
-  Effect.map(server.send("/metrics"), ({ body }) => (name) => {
-    return [...body.toString().matchAll(new RegExp(`^${name}(?:\\{(.*)\\})? (\\S+)$`, "gm"))].map(
-      ([, labels = "", value]) => ({
-        labels: Object.fromEntries([...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, text]) => [key, text])),
-        value: Number(value),
-      }),
-    )
-  })
+  Effect.map(server.send("/metrics"), ({ body }) => seriesIn(body.toString()))
 
 export const sum = (series: ReadonlyArray<Series>): number => series.reduce((total, { value }) => total + value, 0)

@@ -3,6 +3,10 @@ import type { Machine } from "./Server.js"
 
 export class BenchError extends Data.TaggedError("BenchError")<{ readonly message: string }> {}
 
+export interface Failure {
+  readonly message: string
+}
+
 export interface Plan {
   /** How many times each contender runs. */
   readonly runs: number
@@ -19,7 +23,7 @@ export interface Findings {
   readonly misses?: ReadonlyArray<string>
 }
 
-export type Suite = (plan: Plan) => Effect.Effect<Findings, { readonly message: string }, Machine>
+export type Suite = (plan: Plan) => Effect.Effect<Findings, Failure, Machine>
 
 /** Progress goes to stderr, which leaves stdout to the result. */
 export const say = (line: string): Effect.Effect<void> => Effect.sync(() => console.error(line))
