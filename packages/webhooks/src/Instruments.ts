@@ -43,10 +43,10 @@ export const make = (paths: ReadonlyArray<string>): Effect.Effect<Instruments> =
     for (const webhook of paths) for (const code of ["200", "500"]) requests.inc({ webhook, code }, 0)
     return {
       begin: (webhook) => {
-        const stop = latency.startTimer({ webhook })
+        const start = performance.now()
         inFlight.inc({ webhook })
         return (code) => {
-          stop()
+          latency.observe({ webhook }, (performance.now() - start) / 1000)
           inFlight.dec({ webhook })
           requests.inc({ webhook, code })
         }

@@ -1,5 +1,5 @@
 import { Json, type Kind, type Rbac } from "@infra/core"
-import { DraftMeta, type Rules } from "@infra/core/internal"
+import { DraftMeta, decoderOf, type Rules } from "@infra/core/internal"
 import { Effect, Either, ParseResult, Predicate, Schema } from "effect"
 import type { Request } from "./Review.js"
 import type { Candidate, Rulebook, Verdict } from "./Webhook.js"
@@ -31,14 +31,16 @@ const faultsOf = (error: ParseResult.ParseError, raw: unknown): ReadonlyArray<Ru
     problem: message,
   }))
 
-const decoderOf = <Body, Input>(kind: Kind.Kind<Body, Input>, errors: "first" | "all") => {
-  const decodeHead = Schema.decodeUnknownEither(Head, { errors })
-  const decodeBody = Schema.decodeUnknownEither(kind.schema, { errors })
+const candidatesOf = <Body, Input>(kind: Kind.Kind<Body, Input>, errors: "first" | "all") => {
+  const decodeHead = decoderOf(Head, { errors })
+  const decodeBody = decoderOf(kind.schema, { errors })
   return (raw: unknown, request: Request): Either.Either<Candidate<Body>, ParseResult.ParseError> =>
-    Either.map(Either.all([decodeHead(raw), decodeBody(raw)]), ([{ metadata }, body]) => {
+    Either.zipWith(decodeHead(raw), decodeBody(raw), ({ metadata }, body) => {
       // A generated name is chosen only after defaulting, and what derives from the name must still differ.
       const name = metadata.name || `${metadata.generateName ?? ""}${request.uid}`
-      return { ...body, metadata: { ...metadata, name, namespace: metadata.namespace ?? request.namespace } }
+      const place = { name, namespace: metadata.namespace ?? request.namespace }
+      // A spread followed by a new key would give each object a hidden class of its own, and slow down every rule.
+      return Object.assign({}, body, { metadata: Object.assign({}, metadata, place) })
     })
 }
 
@@ -53,9 +55,10 @@ export const judgeOf = <Body, Input, R = never>(
   rules: Rulebook<NoInfer<Body>, R>,
 ): Judge<R> => {
   // Defaulting sees objects before the API server has checked their shape, so it gives up at the first fault.
-  const [decode, decodeAll] = [decoderOf(kind, "first"), decoderOf(kind, "all")]
+  const [decode, decodeAll] = [candidatesOf(kind, "first"), candidatesOf(kind, "all")]
   // An earlier version that does not decode limits nothing, so that it can be corrected.
-  const before = (request: Request) => Either.getOrUndefined(decode(request.oldObject, request))
+  const before = (request: Request) =>
+    request.oldObject ? Either.getOrUndefined(decode(request.oldObject, request)) : undefined
 
   return {
     resource: kind,
@@ -78,7 +81,7 @@ export const judgeOf = <Body, Input, R = never>(
       const [{ name }, old] = [object.right.metadata, before(request)]
       if (leaving) return Effect.succeed({ name, faults: (old && rules.validateLeaving?.(object.right, old)) ?? [] })
       const verdict = deleting ? rules.validateDelete?.(object.right) : rules.validate(object.right, old)
-      return Effect.map(verdict ?? Effect.succeed({ faults: [] }), (found) => ({ ...found, name }))
+      return Effect.map(verdict ?? Effect.succeed({ faults: [] }), (found) => ({ name, ...found }))
     },
   }
 }

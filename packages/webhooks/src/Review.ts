@@ -1,6 +1,6 @@
 import { Json, type Kind } from "@infra/core"
-import { Rules } from "@infra/core/internal"
-import { Schema } from "effect"
+import { decoderOf, Rules } from "@infra/core/internal"
+import { Either, Schema } from "effect"
 import jsonPatch from "fast-json-patch"
 import type { Verdict } from "./Webhook.js"
 
@@ -20,7 +20,7 @@ export const Request = Schema.Struct({
 })
 export type Request = typeof Request.Type
 
-export const Review = Schema.Struct({
+const Review = Schema.Struct({
   apiVersion: Schema.Literal("admission.k8s.io/v1"),
   kind: Schema.Literal("AdmissionReview"),
   request: Request,
@@ -53,6 +53,20 @@ export const envelope = (uid: string, response: Response): object => ({
 export const allowed: Response = { allowed: true }
 
 export const refused = (code: number, message: string): Response => ({ allowed: false, status: { code, message } })
+
+const decode = decoderOf(Review)
+
+const notAReview = Either.left(refused(400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request"))
+
+/** The request in the text of a review, or the refusal of any other text. */
+export const requestIn = (text: string): Either.Either<Request, Response> => {
+  try {
+    const review = decode(JSON.parse(text))
+    return Either.isRight(review) ? Either.right(review.right.request) : notAReview
+  } catch {
+    return notAReview
+  }
+}
 
 /** The patch is made from the object as it came, so fields that our schema does not know are never touched. */
 export const patched = (raw: Json.JsonObject, defaults: object): Response => {

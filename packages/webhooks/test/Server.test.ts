@@ -153,6 +153,26 @@ rule("a slow sender delays nobody, and is refused after five seconds", function*
   expect((yield* post(validate, review(gadget(1)))).allowed).toBe(true)
 })
 
+rule("each slow sender has five seconds of its own", function* ({ post }) {
+  const { scrape } = yield* Metrics
+  const senders = []
+  const begin = Effect.gen(function* () {
+    const answer = yield* Effect.fork(post(mutate, (sent) => senders.push(sent) && sent.write(" ")))
+    do yield* post(validate, review(gadget(1)))
+    while (!(yield* scrape).includes(`requests_in_flight{webhook="${mutate}"} ${senders.length}`))
+    return answer
+  })
+  const early = yield* begin
+  yield* TestClock.adjust("3 seconds")
+  const [inTime, late] = [yield* begin, yield* begin]
+  yield* TestClock.adjust("4999 millis")
+  expect((yield* Fiber.join(early)).status.code).toBe(408)
+  senders[1].end(review(gadget(1)))
+  expect((yield* Fiber.join(inTime)).allowed).toBe(true)
+  yield* TestClock.adjust("1 millis")
+  expect((yield* Fiber.join(late)).status.code).toBe(408)
+})
+
 rule("each decision is audited with who asked for what, and without any value", function* ({ post, audited }) {
   const asked = { name: "a", namespace: "shop", dryRun: true, userInfo: { username: "ada", groups: ["dba"] } }
   yield* post(mutate, review(gadget(1), asked))

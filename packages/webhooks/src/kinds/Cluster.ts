@@ -4,11 +4,10 @@ import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 import { checkParent, confirmed, findBeside, findOffer, keepsSpec, surroundingsOf, withInstanceId } from "./Lookup.js"
 
-const findHome = (cluster: Rules.Proposed<Cluster>) =>
-  Effect.gen(function* () {
-    const network = yield* findBeside(cluster, Network, cluster.spec.network)
-    return { network, ...(network && (yield* findOffer(network.spec.provider))) }
-  })
+const findHome = Effect.fnUntraced(function* (cluster: Rules.Proposed<Cluster>) {
+  const network = yield* findBeside(cluster, Network, cluster.spec.network)
+  return { network, ...(network && (yield* findOffer(network.spec.provider))) }
+})
 
 /** The spec without what says how long things are kept. Editing that is part of deleting, which nothing may block. */
 const built = ({ spec }: Rules.Proposed<Cluster>) => ({

@@ -17,16 +17,15 @@ import type { YieldWrap } from "effect/Utils"
 import type { Fault, Verdict } from "../Webhook.js"
 
 /** A parent from the same `kubectl apply` may not be in the cache yet, so a miss is confirmed by a live read. */
-export const find = <Body, Input>(
+export const find: <Body, Input>(
   kind: Kind.Kind<Body, Input>,
   ref: Ref,
-): Effect.Effect<Kind.Stored<Body> | undefined, KubeError, Kube> =>
-  Effect.gen(function* () {
-    const kube = yield* Kube
-    const cached = yield* Effect.orElseSucceed(kube.get(kind, ref), () => undefined)
-    // One that is leaving may have been replaced already.
-    return cached && !cached.metadata.deletionTimestamp ? cached : yield* kube.live.get(kind, ref)
-  })
+) => Effect.Effect<Kind.Stored<Body> | undefined, KubeError, Kube> = Effect.fnUntraced(function* (kind, ref) {
+  const kube = yield* Kube
+  const cached = yield* Effect.orElseSucceed(kube.get(kind, ref), () => undefined)
+  // One that is leaving may have been replaced already.
+  return cached && !cached.metadata.deletionTimestamp ? cached : yield* kube.live.get(kind, ref)
+})
 
 /** An object in the same namespace as `object`. A tenant can refer to no other. */
 export const findBeside = <Body, Input>(
@@ -52,13 +51,14 @@ export const confirmed = <A>(
       : yield* Effect.provideService(attempt, Kube, { ...kube, ...kube.live })
   })
 
-export const findOffer = (
+export const findOffer: (
   name: string,
-): Effect.Effect<{ readonly provider?: Provider; readonly type?: ProviderType }, KubeError, Kube> =>
-  Effect.gen(function* () {
+) => Effect.Effect<{ readonly provider?: Provider; readonly type?: ProviderType }, KubeError, Kube> = Effect.fnUntraced(
+  function* (name) {
     const provider = yield* find(Provider, { name })
     return { provider, type: provider && (yield* find(ProviderType, { name: provider.spec.type })) }
-  })
+  },
+)
 
 /** A parent must exist, though it need not be ready. One that is being deleted takes no new children. */
 export const checkParent = (
@@ -89,16 +89,15 @@ export const withInstanceId = (
 }
 
 /** Undefined when the Network, or one of its parents, is missing. */
-export const surroundingsOf = (
+export const surroundingsOf: (
   network: Network | undefined,
-): Effect.Effect<Rules.Surroundings | undefined, KubeError, Kube> =>
-  Effect.gen(function* () {
-    const type = network && (yield* findOffer(network.spec.provider)).type
-    return (
-      type && {
-        cloud: type.spec.cloud,
-        region: network.spec.region ?? "",
-        accounts: yield* (yield* Kube).list(Account),
-      }
-    )
-  })
+) => Effect.Effect<Rules.Surroundings | undefined, KubeError, Kube> = Effect.fnUntraced(function* (network) {
+  const type = network && (yield* findOffer(network.spec.provider)).type
+  return (
+    type && {
+      cloud: type.spec.cloud,
+      region: network.spec.region ?? "",
+      accounts: yield* (yield* Kube).list(Account),
+    }
+  )
+})
