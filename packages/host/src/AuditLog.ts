@@ -1,6 +1,6 @@
 import { appendFileSync } from "node:fs"
 import { Audit, messageOf } from "@infra/core/internal"
-import { Clock, Effect, HashMap, Layer } from "effect"
+import { Effect, HashMap, Layer } from "effect"
 import { fieldsOf } from "./Logging.js"
 import { StartupError } from "./StartupError.js"
 
@@ -12,7 +12,8 @@ export interface AuditLog {
 
 /** JSON lines in the file at `path`, or for `-` on standard output. */
 export const make = (path = "-"): Effect.Effect<AuditLog> =>
-  Effect.map(Effect.makeLatch(), (opened) => {
+  Effect.zipWith(Effect.makeLatch(), Effect.clock, (opened, clock) => {
+    let isOpen = false
     // Nothing is buffered or kept open, so an exit loses no line and the file can be rotated by renaming it.
     const append = (text: string) =>
       Effect.try({
@@ -20,19 +21,20 @@ export const make = (path = "-"): Effect.Effect<AuditLog> =>
         catch: (cause) => `cannot write the audit log ${path}: ${messageOf(cause)}`,
       })
 
-    const record = (entry: Audit.Entry) =>
-      Effect.gen(function* () {
-        yield* opened.await
-        const time = new Date(yield* Clock.currentTimeMillis).toISOString()
-        const reconcile = yield* Effect.logAnnotations
-        const line = JSON.stringify({
-          time,
-          ...entry,
-          by: HashMap.isEmpty(reconcile) ? undefined : fieldsOf(reconcile),
-        })
-        // A full disk must not stop the control plane, and the entry survives in the ordinary log.
-        yield* Effect.catchAll(append(`${line}\n`), (problem) => Effect.logError(`${problem}; the entry was ${line}`))
+    const record = Effect.fnUntraced(function* (entry: Audit.Entry) {
+      // Even an open latch would put the fiber aside for a turn.
+      if (!isOpen) yield* opened.await
+      isOpen = true
+      const time = new Date(clock.unsafeCurrentTimeMillis()).toISOString()
+      const reconcile = yield* Effect.logAnnotations
+      const line = JSON.stringify({
+        time,
+        ...entry,
+        by: HashMap.isEmpty(reconcile) ? undefined : fieldsOf(reconcile),
       })
+      // A full disk must not stop the control plane, and the entry survives in the ordinary log.
+      yield* Effect.catchAll(append(`${line}\n`), (problem) => Effect.logError(`${problem}; the entry was ${line}`))
+    })
 
     return {
       layer: Layer.succeed(Audit.Audit, { record }),
