@@ -7,6 +7,7 @@ import { type Findings, type Suite, say } from "./harness/Suite.js"
 const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>> = {
   converge: () => import("./controller/Converge.js"),
   memory: () => import("./controller/Memory.js"),
+  admission: () => import("./admission/Admission.js"),
   fleet: () => import("./fleet/Suite.js"),
 }
 
