@@ -7,7 +7,7 @@ import * as Webhooks from "../../packages/sandbox/src/kubernetes/Webhooks.js"
 import { loopback } from "../../packages/sandbox/src/system/Sockets.js"
 import { finalizer } from "../controller/Parent.js"
 import type { Server } from "../harness/Server.js"
-import { type Failure, insist } from "../harness/Suite.js"
+import { BenchError, type Failure, insist } from "../harness/Suite.js"
 import { routes } from "./Rules.js"
 
 /** A request that kube-apiserver made of a webhook, and what the answer must be. */
@@ -19,6 +19,8 @@ export interface Review {
   /** The field that must be refused, if any. */
   readonly fault: string | undefined
 }
+
+type Received = Omit<Review, "fault">
 
 const tenants = 20
 const parents = 100
@@ -54,7 +56,7 @@ const editOf = (index: number): { readonly spec: object; readonly fault?: string
 }
 
 /** A user applies a Parent, its controller adds a finalizer and a status, and the user edits it: three reviews. */
-const live = (server: Server, index: number) =>
+const lifeOf = (server: Server, index: number, received: Array<Received>) =>
   Effect.gen(function* () {
     const write = (type: "apply" | "merge", suffix: string, body: object) =>
       Effect.flatMap(
@@ -65,14 +67,22 @@ const live = (server: Server, index: number) =>
         }),
         (reply) => insist(reply.status < 300, `a write was refused: ${reply.body}`),
       )
+    /** The server asks again if its first try was on a stale copy, so the last review is the one that counted. */
+    const reviewOf = (written: Effect.Effect<void, Failure>, fault?: string) =>
+      Effect.gen(function* () {
+        received.length = 0
+        yield* written
+        const review = received.at(-1)
+        return review ? { ...review, fault } : yield* new BenchError({ message: "a write was not reviewed" })
+      })
     const conditions = [{ ...ready, lastTransitionTime: "2030-01-01T00:00:00Z" }]
     const status = { observedGeneration: 1, configMap: `parent-${index}`, conditions }
     const { spec, fault } = editOf(index)
-    yield* write("apply", "?fieldManager=kubectl", manifestOf(index))
-    yield* write("merge", "?fieldManager=controller", { metadata: { finalizers: [finalizer] } })
+    const created = yield* reviewOf(write("apply", "?fieldManager=kubectl", manifestOf(index)))
+    const held = yield* reviewOf(write("merge", "?fieldManager=controller", { metadata: { finalizers: [finalizer] } }))
     yield* write("merge", "/status?fieldManager=controller", { status })
-    yield* write("apply", "?fieldManager=kubectl", manifestOf(index, spec))
-    return [undefined, undefined, fault]
+    const edited = yield* reviewOf(write("apply", "?fieldManager=kubectl", manifestOf(index, spec)), fault)
+    return [created, held, edited]
   })
 
 const uidIn = Schema.decodeSync(Schema.parseJson(Schema.Struct({ request: Schema.Struct({ uid: Schema.String }) })))
@@ -80,7 +90,7 @@ const uidIn = Schema.decodeSync(Schema.parseJson(Schema.Struct({ request: Schema
 /** Has the server call a webhook that allows everything, and gives the list to which its requests are added. */
 const intercept = (server: Server, pair: KeyPair) =>
   Effect.gen(function* () {
-    const received: Array<Omit<Review, "fault">> = []
+    const received: Array<Received> = []
     const recorder = createServer(pair, async (request, response) => {
       const body = Buffer.concat(await request.toArray())
       const { uid } = uidIn(body.toString()).request
@@ -102,12 +112,5 @@ export const record = (server: Server, pair: KeyPair): Effect.Effect<ReadonlyArr
   Effect.gen(function* () {
     yield* Effect.forEach(Arrays.range(0, tenants - 1), (index) => createTenant(server, index))
     const received = yield* intercept(server, pair)
-    const reviews: Array<Review> = []
-    for (let index = 0; index < parents; index++) {
-      received.length = 0
-      const faults = yield* live(server, index)
-      yield* insist(received.length === faults.length, `a Parent had ${received.length} reviews, not ${faults.length}`)
-      reviews.push(...received.map((review, step) => ({ ...review, fault: faults[step] })))
-    }
-    return reviews
+    return (yield* Effect.forEach(Arrays.range(0, parents - 1), (index) => lifeOf(server, index, received))).flat()
   }).pipe(Effect.scoped)
