@@ -2,7 +2,7 @@ import { annotations, Backup, Cluster, Controllers, Network, Restore, Secret, se
 import { MemoryPorts } from "@infra/core/testing"
 import { Effect, TestClock } from "effect"
 import { describe, expect } from "vitest"
-import { examples, withSpec } from "./support/Examples.js"
+import { applyPlatform, examples, withSpec } from "./support/Examples.js"
 import { applyExisting, existing, theirs } from "./support/Existing.js"
 import { addCluster, backUp, databaseOf, get, operator, remove, restore, stateOf, statusOf } from "./support/Jobs.js"
 import {
@@ -136,6 +136,22 @@ const inStore = (world) =>
   ])
 
 describe("a log", () => {
+  const suspended = { ...examples.network.metadata, annotations: { [annotations.suspend]: "true" } }
+  story(
+    "waits for a Network that is not built yet, and does not take it for lost",
+    (world) =>
+      Effect.all([
+        applyPlatform(world),
+        world.apply(Network, { ...examples.network, metadata: suspended }),
+        world.apply(Cluster, withSpec(examples.cluster, logged())),
+      ]),
+    function* ({ world }) {
+      expect(yield* logging).toBe("Unknown ClusterNotReady")
+      yield* after(world.patch(Network, suspended, { metadata: { annotations: { [annotations.suspend]: null } } }))
+      expect(yield* logging).toBe("True Running")
+    },
+  )
+
   story("keeps the whole retention restorable, and no more than that needs", logged(), function* () {
     expect([yield* names, yield* logging]).toEqual([["log"], "True Running"])
     expect((yield* task).spec).toMatchObject({ backupMode: "log", logSubcommand: "log-start", cleanPolicy: "Retain" })

@@ -14,7 +14,8 @@ it.scoped("a new leader takes what is awaited first, then changes, and last what
     const world = yield* World
     const resize = (name, size) => world.apply(Gadget, { metadata: { name }, spec: { size } })
     const [names, runs] = [[], []]
-    const apply = ({ metadata }) => Effect.zipRight(Effect.sleep("1 second"), Effect.succeed(void names.push(metadata.name)))
+    const apply = ({ metadata }) =>
+      Effect.zipRight(Effect.sleep("1 second"), Effect.succeed(void names.push(metadata.name)))
     const finished = ({ priority, waitedSeconds }) => runs.push(`${priority} ${waitedSeconds}`)
     const monitor = { loop: () => ({ ready: nothing, delayed: nothing, stopped: nothing, finished }) }
     const work = yield* Controller.warm([Controller.make(Gadget, { apply, concurrency: 1 })]).pipe(

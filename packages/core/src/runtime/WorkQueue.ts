@@ -92,7 +92,9 @@ export class WorkQueue {
 
   /** Sends every normal key that is ready to the back of the low ones, and gives those keys. */
   demote(): Array<string> {
-    const demoted = [...this.entries.values()].filter(({ priority, state }) => priority === "normal" && state === "ready")
+    const demoted = [...this.entries.values()].filter(
+      ({ priority, state }) => priority === "normal" && state === "ready",
+    )
     for (const { key, due } of demoted) {
       const entry: Entry = { key, priority: "low", due, state: "ready" }
       this.remove(key)

@@ -61,15 +61,16 @@ const starting = (hitch?: string, recheck?: number) =>
     recheck,
   })
 
+const down = () => new Waiting({ reason: "ClusterNotReady", message: "Waiting for the Cluster to be up" })
+
 const start = (scene: Scene, claimed: ClusterLog | undefined): Task =>
   Effect.gen(function* () {
     const { cluster, report, now } = scene
     const retract = report.save({ log: undefined })
     const home = cluster.status.storageAccess?.prefix
-    const down = new Waiting({ reason: "ClusterNotReady", message: "Waiting for the Cluster to be up" })
     // A claim that cannot be followed up must not rule out a Restore or a pause.
     const store = yield* storeOf(scene.site).pipe(
-      Effect.tap(() => Effect.mapError(home ? awaitServing(cluster) : down, () => down)),
+      Effect.tap(() => Effect.mapError(home ? awaitServing(cluster) : down(), down)),
       Effect.tap(() => awaitHealthy(scene)),
       Effect.tapError(() => retract),
     )
@@ -180,6 +181,8 @@ const converge = (report: Report.Report, run: Controller.PlainRun): Task =>
       yield* sealLost(backups, undefined)
       return yield* report.save({}, isWanted(cluster) ? paused : null)
     }
+    // Until then its Network may have no data plane, or one that does not know TiDB Operator's kinds.
+    if (!known && !cluster.status.dataPlaneNamespace) return yield* down()
     const scene = { ...(yield* reach(place)), report, run, now }
     const cached = yield* LogTask.find(scene, scene.plane)
     const isAsKnown = cached !== undefined && cached.folder.prefix === known?.prefix

@@ -54,7 +54,8 @@ interface Keys {
 
 const keysOf = (pem?: string): Keys => {
   const object = pem ? createPrivateKey(pem) : generateKeyPairSync("ec", { namedCurve: curve }).privateKey
-  if (pem && object.asymmetricKeyDetails?.namedCurve !== curve) throw new Error("A CA's key must be an ECDSA key on P-256")
+  if (pem && object.asymmetricKeyDetails?.namedCurve !== curve)
+    throw new Error("A CA's key must be an ECDSA key on P-256")
   const spki = createPublicKey(object).export({ type: "spki", format: "der" })
   return { pem: pem || object.export({ type: "pkcs8", format: "pem" }).toString(), spki, object }
 }
