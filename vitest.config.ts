@@ -33,7 +33,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: "unit",
-          include: ["{packages/*,scripts}/test/**/*.test.ts"],
+          include: ["{packages/*,scripts,bench}/test/**/*.test.ts"],
           setupFiles: "test/support/Yield.ts",
           // An exploration is one test, and gets only the CPU that the sandbox leaves.
           testTimeout: 900_000,

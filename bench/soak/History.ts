@@ -1,3 +1,4 @@
+import { isReady } from "@infra/core"
 import { type JobKind, jobKinds, nameOf, type ObjectOf, type World } from "./World.js"
 
 /** The Imports whose rows a Cluster or a Backup may have, and those that it must have. */
@@ -10,6 +11,8 @@ export interface Contents {
 export class History {
   /** Each as it was last seen. */
   readonly jobs = new Map<string, { readonly kind: JobKind; readonly job: ObjectOf<JobKind> }>()
+  /** The uids of those whose Cluster was being changed while they ran. */
+  readonly disturbed = new Set<string>()
   private readonly contents = new Map<string, Contents>()
 
   contentsOf(name: string): Contents {
@@ -34,6 +37,14 @@ export class History {
     }
     for (const job of world.Import) load(job, { may: new Set([nameOf(job)]), must: new Set([nameOf(job)]) })
     for (const job of world.Restore) load(job, this.contentsOf(job.spec.backupName))
-    for (const kind of jobKinds) for (const job of world[kind]) this.jobs.set(job.metadata.uid, { kind, job })
+    const changing = world.Cluster.filter((cluster) => !isReady(cluster)).map(nameOf)
+    for (const kind of jobKinds) {
+      for (const job of world[kind]) {
+        const { metadata, spec, status } = job
+        const wasOpen = !this.jobs.get(metadata.uid)?.job.status.result
+        if (wasOpen && status.startedAt && changing.includes(spec.clusterName)) this.disturbed.add(metadata.uid)
+        this.jobs.set(metadata.uid, { kind, job })
+      }
+    }
   }
 }

@@ -130,8 +130,10 @@ export const filesOf = (importName: string): Readonly<Record<string, string>> =>
   }
 }
 
+/** TiCDC refuses the imported tables, which have no key. */
 export const changefeed = {
   name: "out",
+  filter: ["app.*"],
   sink: { uri: "kafka://broker.example:9092/soak?protocol=canal-json" },
 } as const
 

@@ -63,7 +63,7 @@ const creations = (world: World, history: History, serial: number): ReadonlyArra
       Manifests.changefeed,
       ...sinks
         .filter((sink) => mayStream(world, sink))
-        .map((sink) => ({ name: "on", sink: { clusterName: nameOf(sink) } })),
+        .map((sink) => ({ ...Manifests.changefeed, sink: { clusterName: nameOf(sink) } })),
     ]
     return [
       Manifests.backup(named(name, "backup"), name),
@@ -155,7 +155,7 @@ const edits = (world: World, serial: number): ReadonlyArray<Operation> => {
     ...of("TiCDC", ({ spec: { replicas, changefeeds = [] } }) => [
       { replicas: replicas === 1 ? 2 : 1 },
       { changefeeds: changefeeds.map((feed) => ({ ...feed, paused: !feed.paused })) },
-      { changefeeds: changefeeds.map((feed) => ({ ...feed, filter: ["*.*", `!skipped${serial}.*`] })) },
+      { changefeeds: changefeeds.map((feed) => ({ ...feed, filter: [`app${serial}.*`] })) },
     ]),
   ]
 }

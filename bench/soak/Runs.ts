@@ -20,6 +20,8 @@ export interface Job {
   readonly owner: string
   readonly result: "Succeeded" | "Failed" | undefined
   readonly failure: { readonly reason: string; readonly message: string } | undefined
+  /** Whether its Cluster was being changed while it ran. */
+  readonly wasDisturbed: boolean
 }
 
 /** BR also runs for a log's subcommands, and to erase files. */
@@ -27,19 +29,22 @@ export const isRun = ({ command, args }: Start): boolean =>
   command === "/tidb-lightning" ||
   (["backup", "restore"].includes(args[0] ?? "") && !args.some((arg) => arg.startsWith("--subcommand")))
 
-/** The soak deletes what a job needs, but no fault of its own is a reason to fail. */
-const excuses = ["ClusterDeleted", "BackupDeleted"]
+/** No fault is a reason to fail. But the soak deletes what a job needs, and its edits restart a Cluster's only TiDB. */
+const isExcused = ({ reason, message }: NonNullable<Job["failure"]>, wasDisturbed: boolean) =>
+  ["ClusterDeleted", "BackupDeleted"].includes(reason) ||
+  (wasDisturbed &&
+    /ECONNRESET|ECONNREFUSED|EPIPE|connection (refused|lost|is in closed state)|needs a TiDB pod/i.test(message))
 
 export const problemsOf = (jobs: ReadonlyArray<Job>, starts: ReadonlyArray<Start>): ReadonlyArray<string> => {
   const runs = Arrays.groupBy(starts.filter(isRun), (start) => start.labels[labels.owner] ?? "")
   const strangers = Object.entries(runs).filter(([owner]) => !jobs.some((job) => job.owner === owner))
   return [
     ...strangers.map(([, [{ pod }]]) => `the pod ${pod} ran for no job that was seen`),
-    ...jobs.flatMap(({ kind, name, owner, result, failure }) => {
+    ...jobs.flatMap(({ kind, name, owner, result, failure, wasDisturbed }) => {
       const pods = runs[owner]?.map(({ pod }) => pod) ?? []
       if (pods.length > 1) return [`${kind} ${name} ran ${pods.length} times, in ${pods.join(", ")}`]
       if (result === "Succeeded" && pods.length === 0) return [`${kind} ${name} succeeded without having run`]
-      return failure && !excuses.includes(failure.reason)
+      return failure && !isExcused(failure, wasDisturbed)
         ? [`${kind} ${name} failed with ${failure.reason}: ${failure.message}`]
         : []
     }),

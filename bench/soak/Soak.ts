@@ -62,7 +62,8 @@ const jobsOf = (tenant: Tenant) =>
   Effect.forEach(tenant.history.jobs.values(), ({ kind, job }) =>
     Effect.map(Owner.of(kinds[kind], job), ({ id }): Runs.Job => {
       const { result, failure } = job.status
-      return { kind, name: job.metadata.name, owner: id, result, failure }
+      const wasDisturbed = tenant.history.disturbed.has(job.metadata.uid)
+      return { kind, name: job.metadata.name, owner: id, result, failure, wasDisturbed }
     }),
   ).pipe(Effect.provideService(Installation, { id: "sandbox" }))
 

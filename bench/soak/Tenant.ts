@@ -85,6 +85,9 @@ const weightOf = ({ verb, kind }: Operation): number => {
 const inFlux = 5
 const longestWaitMillis = 5_000
 
+/** The share of choices that may fall on an object in mid-change. With many more, no job would get to its end. */
+const impatience = 0.3
+
 export class Tenant {
   readonly history = new History()
 
@@ -147,7 +150,12 @@ export class Tenant {
   private choose(world: World.World, serial: number) {
     return Effect.gen(this, function* () {
       const { tally } = yield* Stage
-      const groups = Object.entries(Arrays.groupBy(Moves.possible(world, this.history, serial), keyOf))
+      const spared =
+        (yield* Random.next) < impatience ? [] : World.thingsOf(world).filter((one) => !World.isSettled(one))
+      const possible = Moves.possible(world, this.history, serial).filter(
+        (operation) => !spared.some(({ kind, name }) => kind === operation.kind && name === operation.name),
+      )
+      const groups = Object.entries(Arrays.groupBy(possible, keyOf))
       // What has been done least is favoured, so that a slow run too gets to everything.
       const weights = groups.map(([key, [first]]) => weightOf(first) * (1 + 8 / (1 + tally.of(key)) ** 2))
       let draw = yield* Random.nextRange(
