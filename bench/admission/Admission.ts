@@ -36,7 +36,8 @@ const run = (contender: Child.Command, { server, certDir, reviews, warmUp, measu
     const ca = server.authority.cert
     const flags = { kubeconfig: server.kubeconfig, port, "cert-dir": certDir, "metrics-port": metricsPort }
     const args = [...contender.args, ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)]
-    const child = yield* Child.start({ ...contender, args, onLine: () => {} })
+    let auditLines = 0
+    const child = yield* Child.start({ ...contender, args, onLine: () => auditLines++ })
     const load = yield* Load.connect({ port, ca }, reviews)
     const counted = Effect.map(Http.send(`http://${loopback}:${metricsPort}/metrics`), ({ body }) =>
       Server.sum(Server.seriesIn(body.toString())("controller_runtime_webhook_requests_total")),
@@ -47,7 +48,7 @@ const run = (contender: Child.Command, { server, certDir, reviews, warmUp, measu
     const startSeconds = (performance.now() - child.startedAt) / 1000
     yield* load(warmUp)
 
-    const before = { reads: yield* readsOf(server), counted: yield* counted }
+    const before = { reads: yield* readsOf(server), counted: yield* counted, auditLines }
     const [start, cpuAtStart] = [performance.now(), child.cpuSeconds()]
     const millis = yield* load(measured)
     const [seconds, cpuSeconds] = [(performance.now() - start) / 1000, child.cpuSeconds() - cpuAtStart]
@@ -63,22 +64,26 @@ const run = (contender: Child.Command, { server, certDir, reviews, warmUp, measu
       p99Millis: percentile(millis, 99),
       residentMB,
       startSeconds,
+      auditLinesPerReview: (auditLines - before.auditLines) / measured,
     }
   }).pipe(Effect.scoped)
+
+/** The peer with Go's defaults, then set to spare CPU: on one thread at a time, and collecting garbage rarely. */
+const peersOf = (program: string): ReadonlyArray<Child.Command> => [
+  { name: "controllerRuntime", program, args: [] },
+  { name: "controllerRuntimeTuned", program, args: [], env: { GOMAXPROCS: "1", GOGC: "800" } },
+]
 
 export const suite: Suite = ({ runs, quick }) =>
   Effect.gen(function* () {
     const program = yield* Go.build("webhook")
-    const contenders: ReadonlyArray<Child.Command> = [
-      { ...Child.node("admission/ours.main"), name: "ours" },
-      ...(program ? [{ name: "controllerRuntime", program, args: [] }] : []),
-    ]
+    const contenders = [{ ...Child.node("admission/ours.main"), name: "ours" }, ...(program ? peersOf(program) : [])]
     const server = yield* Server.start([Parent])
     const pair = yield* server.authority.server
     const certDir = `${server.directory}/webhook`
     yield* Effect.all([write(`${certDir}/tls.crt`, pair.cert), write(`${certDir}/tls.key`, pair.key)])
     const reviews = yield* Reviews.record(server, pair)
-    const sizes = quick ? { warmUp: 900, measured: 3000 } : { warmUp: 9000, measured: 21_000 }
+    const sizes = quick ? { warmUp: 900, measured: 3000 } : { warmUp: 9000, measured: 18_000 }
     const results = yield* alternate(contenders, runs, (it) => run(it, { server, certDir, reviews, ...sizes }))
     const meanBytes = Math.round(reviews.reduce((sum, { body }) => sum + body.length, 0) / reviews.length)
     return {
