@@ -23,6 +23,9 @@ export const Pool = kindOf(
 /** Anything in the cloud. */
 export const Thing = kindOf("Thing", "things", Schema.Struct({ tag: Schema.String, settings: Schema.String }))
 
+/** Not a label: it selects several names, joined by `_`, so that they take one call as they do in a cloud. */
+export const byNames = "names"
+
 export const loadBalancerOf = (service: { readonly namespace?: string | undefined; readonly name: string }): string =>
   `${service.name}.${service.namespace}`
 

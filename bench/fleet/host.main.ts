@@ -2,6 +2,7 @@ import { createInterface } from "node:readline"
 import { AddOns, Cloud, DataPlane } from "@infra/core"
 import { Cause, Effect, Exit, Fiber, Layer, Schema } from "effect"
 import type { Settings } from "../../packages/host/src/Config.js"
+import * as Heap from "../../packages/host/src/Heap.js"
 import * as Host from "../../packages/host/src/Host.js"
 import * as Layers from "../../packages/host/src/Layers.js"
 import * as Logging from "../../packages/host/src/Logging.js"
@@ -23,6 +24,7 @@ const settings: Settings = {
   webhooks: { bindAddress: "off" },
 }
 
+Heap.limitGrowth()
 const recorder = Recorder.make()
 const standIns = Layer.mergeAll(
   Cloud.layer([StandInCloud.driver(world)]),

@@ -9,7 +9,7 @@ import {
   type KubeError,
 } from "@infra/core"
 import { Effect, type Scope } from "effect"
-import { type Address, loadBalancerOf, servers, Thing } from "../Kinds.js"
+import { type Address, byNames, loadBalancerOf, servers, Thing } from "../Kinds.js"
 import { connect } from "./Client.js"
 
 // A stand-in for a cloud, with what Networks and Clusters use of one. It remembers nothing: each call is a request.
@@ -70,7 +70,9 @@ const accountOf = (cloud: KubeClient): CloudAccount => {
       variables: { IDENTITY: identity, REGION: region, TOKEN_FILE: tokenFile },
     }),
     missingVolumes: ({ ids }) =>
-      Effect.filter(ids, (id) => Effect.map(find(id), (thing) => !thing), { concurrency: "unbounded" }),
+      Effect.map(call(cloud.api.list(Thing, { labels: { [byNames]: ids.join("_") } })), ({ items }) =>
+        ids.filter((id) => !items.some(({ metadata }) => metadata.name === id)),
+      ),
     findLoadBalancer: ({ service }) => {
       const id = loadBalancerOf(service)
       return Effect.map(

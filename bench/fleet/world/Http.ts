@@ -3,6 +3,7 @@ import type { Selection } from "../../../packages/core/src/kube/Api.js"
 import { ApiError } from "../../../packages/core/src/kube/Errors.js"
 import type { Resource } from "../../../packages/core/src/kube/Kind.js"
 import { type MemoryServer, type Revision, selects } from "../../../packages/core/src/testing/MemoryServer.js"
+import { byNames } from "../Kinds.js"
 
 // As much of Kubernetes' HTTP API as the controllers use, in front of servers in memory.
 
@@ -39,7 +40,11 @@ export const requestOf = (headers: IncomingHttpHeaders, text: string): Request =
 
 const resultOf = (server: MemoryServer, { method, resource, selection, name, isApply, body }: Request): unknown => {
   if (method === "POST") return server.create(resource, body)
-  if (!name) return { metadata: { resourceVersion: `${server.version}` }, items: server.list(resource, selection) }
+  if (!name) {
+    const names = selection.labels?.[byNames]?.split("_")
+    const items = names?.flatMap((name) => server.find(resource, { name }) ?? []) ?? server.list(resource, selection)
+    return { metadata: { resourceVersion: `${server.version}` }, items }
+  }
   const ref = { namespace: selection.namespace, name }
   if (method === "GET") return server.get(resource, ref)
   if (method === "DELETE") return server.delete(resource, ref) ?? { kind: "Status" }

@@ -1,8 +1,9 @@
 import { X509Certificate } from "node:crypto"
 import { Controllers, Secret, secretValue } from "@infra/core"
 import { MemoryPorts, World } from "@infra/core/testing"
-import { Clock, Effect, TestClock } from "effect"
-import { describe, expect } from "vitest"
+import { Clock, Effect, Schema, TestClock } from "effect"
+import { describe, expect, it } from "vitest"
+import { OwnSecret } from "../src/controllers/cluster/Kinds.js"
 import {
   after,
   all,
@@ -127,4 +128,11 @@ describe("certificates", () => {
     yield* expectSound
     expect((yield* leaves).some(({ leaf, trusted }) => vouches(old, leaf) || trusted.length > 1)).toBe(false)
   })
+})
+
+it("the cache keeps no key pair that only pods read, and still tells a missing one", () => {
+  const data = { "tls.crt": "Y2VydA==", "tls.key": "", "ca.crt": "Y2E=" }
+  const kept = (name) => Schema.decodeUnknownSync(OwnSecret.schema)({ metadata: { name }, data }).data
+  expect(kept("db-tikv-cluster-secret")).toEqual({ ...data, "tls.crt": "not kept" })
+  expect(["db-ca", "db-cluster-client-secret"].map(kept)).toEqual([data, data])
 })

@@ -191,3 +191,32 @@ story(
     Hibernation.layer({ checkIdleInterval: "10 seconds", users: [() => Effect.sync(() => experiment.isRunning)] }),
   ),
 )
+
+story(
+  "a change to a Cluster has its Network's idleness judged again only if that Cluster was what kept it busy",
+  applyCluster({}),
+  function* ({ world, program }) {
+    const second = { ...examples.cluster, metadata: { name: "second" } }
+    yield* after(world.apply(Cluster, second))
+    let runs = 0
+    const defaults = {
+      get enabled() {
+        runs++
+        return true
+      },
+      checkIdleInterval: "1 day",
+    }
+    yield* program.stop
+    yield* after(
+      world.start(
+        Controllers.all.filter((one) => one !== Controllers.network),
+        Layer.merge(MemoryPorts.layer, Layer.succeed(Hibernation, defaults)),
+      ),
+    )
+    const before = runs
+    yield* after(world.patch(Cluster, second.metadata, { spec: { paused: true } }))
+    expect([before > 0, runs - before]).toEqual([true, 0])
+    yield* after(edit({ paused: true }))
+    expect((yield* network).status.idleSince).toBeDefined()
+  },
+)

@@ -53,6 +53,8 @@ const compile = (ast: SchemaAST.AST): Step | undefined => {
       return (input) => (input === undefined ? input : refused)
     case "Literal":
       return (input) => (input === ast.literal ? input : refused)
+    case "ObjectKeyword":
+      return (input) => (Predicate.isObject(input) ? input : refused)
     case "UnknownKeyword":
       return (input) => input
     case "Refinement":
@@ -64,7 +66,7 @@ const compile = (ast: SchemaAST.AST): Step | undefined => {
     case "TypeLiteral":
       return struct(ast)
     case "Transformation":
-      return withDefaults(ast)
+      return withDefaults(ast) ?? transformed(ast)
     default:
       return undefined
   }
@@ -80,9 +82,12 @@ const filtered = (ast: SchemaAST.Refinement): Step => {
 
 const scalars = new Set(["StringKeyword", "NumberKeyword", "BooleanKeyword", "UndefinedKeyword", "Literal"])
 
+const isScalar = (ast: SchemaAST.AST): boolean =>
+  ast._tag === "Refinement" ? isScalar(ast.from) : scalars.has(ast._tag)
+
 const either = ({ types }: SchemaAST.Union): Step | undefined => {
   // Effect tries several structs in an order of its own.
-  if (types.filter(({ _tag }) => !scalars.has(_tag)).length > 1) return undefined
+  if (types.filter((type) => !isScalar(type)).length > 1) return undefined
   const members = types.map(stepOf)
   return (input) => {
     for (const member of members) {
@@ -130,6 +135,18 @@ const struct = ({ propertySignatures, indexSignatures: [index, ...more] }: Schem
       if (!names.has(key)) output[key] = value
     }
     return output
+  }
+}
+
+/** A `Schema.transform` that answers at once. */
+const transformed = (ast: SchemaAST.Transformation): Step | undefined => {
+  const { from, to, transformation } = ast
+  if (transformation._tag !== "FinalTransformation") return undefined
+  const [read, check] = [stepOf(from), stepOf(to)]
+  return (input) => {
+    const value = read(input)
+    const result: unknown = value === refused || transformation.decode(value, SchemaAST.defaultParseOption, ast, input)
+    return Either.isEither(result) && Either.isRight(result) ? check(result.right) : refused
   }
 }
 

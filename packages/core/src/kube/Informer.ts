@@ -1,4 +1,4 @@
-import { Deferred, Effect, Exit, Random, type Scope } from "effect"
+import { Context, Deferred, Effect, Exit, Random, type Scope } from "effect"
 import { type Api, listAll, type RawObject, type ReadError, type Selection } from "./Api.js"
 import { Silence, Unreachable } from "./Errors.js"
 import { qualifiedName, type Resource } from "./Kind.js"
@@ -57,12 +57,14 @@ export class Informer<A extends HasMetadata> {
    * has, rather than holding a worker; the reader is woken when the list arrives.
    */
   read<B>(read: (store: Store<A>, reader: Reader | undefined) => B): Effect.Effect<B, ReadError> {
-    const now = Effect.flatMap(CurrentReader, ({ reader }): Effect.Effect<B, ReadError> => {
+    // A reconcile makes dozens of reads, so each is one step of its fiber.
+    const now = Effect.withFiberRuntime<B, ReadError>((fiber) => {
+      const { reader } = Context.unsafeGet(fiber.currentContext, CurrentReader)
       if (this.synced && !this.closed && !this.isDown) return Effect.succeed(read(this.store, reader))
       reader?.follow(this.waitingForSync, "")
       return this.problem ?? new Unreachable({ message: `the connection to ${this.source.cluster} is closed` })
     })
-    return Effect.suspend(() => (this.synced ? now : Effect.zipRight(Deferred.await(this.firstAttempt), now)))
+    return this.synced ? now : Effect.zipRight(Deferred.await(this.firstAttempt), now)
   }
 
   /** Stops serving reads, and wakes all readers so that they find the cluster's new connection, or none. */

@@ -1,4 +1,5 @@
 import { Context, Effect } from "effect"
+import { interned } from "./Interning.js"
 
 /** Something that reads from caches, and wants to be woken when what it read changes. */
 export class Reader {
@@ -22,7 +23,8 @@ export class Reader {
   }
 
   follow(topics: Topics, topic: string): void {
-    if (topics.add(topic, this)) this.interests.push(topics, topic)
+    const kept = interned(topic)
+    if (topics.add(kept, this)) this.interests.push(topics, kept)
   }
 
   /** Gives back the room that was kept for more interests. A run ends with this. */
@@ -82,3 +84,7 @@ export class CurrentReader extends Context.Reference<CurrentReader>()("@infra/co
 /** For bookkeeping such as a status: the conditional writes of `effect` are no reason for their writer to run again. */
 export const quietly = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.flatMap(CurrentReader, ({ reader }) => Effect.provideService(effect, CurrentReader, { reader, quiet: true }))
+
+/** Reads from caches without being woken by changes to what was read. */
+export const untracked = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.provideService(effect, CurrentReader, { reader: undefined })

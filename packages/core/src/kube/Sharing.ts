@@ -1,3 +1,4 @@
+import { interned } from "./Interning.js"
 import type { JsonObject } from "./Json.js"
 
 const isPlain = (value: unknown): value is JsonObject =>
@@ -5,23 +6,29 @@ const isPlain = (value: unknown): value is JsonObject =>
 
 /**
  * An equal value that uses the very strings, lists and maps of `like` wherever they are the same. Objects of one kind
- * are mostly alike, so a cache that passes each through this with a neighbour keeps their common parts once.
+ * are mostly alike, so a cache that passes each through this with a neighbour keeps their common parts once. Long
+ * strings are also shared with objects of other kinds.
  */
 export const sharing = <A>(value: A, like: unknown): A => {
   // Equal strings are `===` although they are stored twice.
   if (value === like) return like as A
-  if (Array.isArray(value) && Array.isArray(like)) {
-    const items = value.map((item, index) => sharing(item, like[index] ?? like[0]))
-    return (items.length === like.length && items.every((item, index) => item === like[index]) ? like : items) as A
+  if (typeof value === "string") return interned(value) as A
+  if (Array.isArray(value)) {
+    const others: ReadonlyArray<unknown> = Array.isArray(like) ? like : []
+    const items = value.map((item, index) => sharing(item, others[index] ?? others[0]))
+    return (
+      items.length === others.length && items.every((item, index) => item === others[index]) ? others : items
+    ) as A
   }
-  if (!isPlain(value) || !isPlain(like)) return value
+  if (!isPlain(value)) return value
+  const other = isPlain(like) ? like : {}
   const fields: Record<string, unknown> = { ...value }
   const keys = Object.keys(fields)
-  let same = keys.length === Object.keys(like).length
+  let same = keys.length === Object.keys(other).length
   for (const key of keys) {
-    const isInBoth = Object.hasOwn(like, key)
-    if (isInBoth) fields[key] = sharing(fields[key], like[key])
-    same &&= isInBoth && fields[key] === like[key]
+    const isInBoth = Object.hasOwn(other, key)
+    fields[key] = sharing(fields[key], isInBoth ? other[key] : undefined)
+    same &&= isInBoth && fields[key] === other[key]
   }
-  return (same ? like : fields) as A
+  return (same ? other : fields) as A
 }

@@ -1,3 +1,4 @@
+import { interned } from "./Interning.js"
 import { type HasMetadata, isNewer, keyOf } from "./Meta.js"
 import { type Lookup, lookupOf, matcher, type Query } from "./Query.js"
 import { type Reader, Topics } from "./Reader.js"
@@ -153,7 +154,7 @@ export class Store<A extends HasMetadata> {
   /** Stores a change, and returns the readers whom it concerns. */
   private set(key: string, after: A | undefined): Set<Reader> {
     const before = this.objects.get(key)
-    if (after) this.objects.set(key, after)
+    if (after) this.objects.set(interned(key), after)
     else this.objects.delete(key)
     const readers = new Set(this.keys.of(key))
     for (const index of this.indexes.values()) {

@@ -28,7 +28,7 @@ export const of = (
   })
 
 /** The labels of a Kubernetes object that `owner` makes. */
-export const labelsOf = (owner: Owner): StringMap => ({ ...managed, [labels.owner]: owner.id })
+export const labelsOf = (owner: Owner): StringMap => ({ [labels.owner]: owner.id, ...managed })
 
 export const owns = (owner: Owner, { metadata }: HasMetadata): boolean => metadata.labels?.[labels.owner] === owner.id
 

@@ -62,31 +62,30 @@ const foreign = ({ resource: { noun }, claim }: Step, id: string) =>
     recheck: "2 minutes",
   })
 
-const create = (step: Step, idOf: IdOf) =>
-  Effect.gen(function* () {
-    const { resource, ledger, claim, record: before } = step
-    const startedAt = yield* nowAsText
-    const token = before?.request ?? digest([claim.tag, startedAt]).slice(0, 32)
-    const request = resource.progress && resource.uniqueName ? token : undefined
-    // On record first, and only if our copy of the object is current: whoever runs next knows to doubt an empty answer.
-    yield* ledger.save(step.with({ attemptedAt: startedAt, request }))
-    const created = yield* Effect.either(guarded(resource.create(claim, idOf, token)))
-    const attemptedAt = yield* nowAsText
-    if (created._tag === "Left") {
-      const { left: error } = created
-      const kind = error._tag === "CloudError" ? error.kind : undefined
-      const doubtful = { attemptedAt, request: kind === "Unavailable" ? request : undefined }
-      yield* ledger.report(step.with(kind === "Unavailable" || kind === "Unsettled" ? doubtful : before))
-      return yield* error
-    }
-    const { id, operation } = typeof created.right === "string" ? { id: created.right } : created.right
-    yield* ledger.report(step.with({ id, attemptedAt }))
-    if (operation) return yield* step.follow(operation, "Create", `create the ${resource.noun} ${id}`)
-    yield* step.announce("Created", `Created the ${resource.noun} ${id}`)
-  })
+const create = Effect.fnUntraced(function* (step: Step, idOf: IdOf) {
+  const { resource, ledger, claim, record: before } = step
+  const startedAt = yield* nowAsText
+  const token = before?.request ?? digest([claim.tag, startedAt]).slice(0, 32)
+  const request = resource.progress && resource.uniqueName ? token : undefined
+  // On record first, and only if our copy of the object is current: whoever runs next knows to doubt an empty answer.
+  yield* ledger.save(step.with({ attemptedAt: startedAt, request }))
+  const created = yield* Effect.either(guarded(resource.create(claim, idOf, token)))
+  const attemptedAt = yield* nowAsText
+  if (created._tag === "Left") {
+    const { left: error } = created
+    const kind = error._tag === "CloudError" ? error.kind : undefined
+    const doubtful = { attemptedAt, request: kind === "Unavailable" ? request : undefined }
+    yield* ledger.report(step.with(kind === "Unavailable" || kind === "Unsettled" ? doubtful : before))
+    return yield* error
+  }
+  const { id, operation } = typeof created.right === "string" ? { id: created.right } : created.right
+  yield* ledger.report(step.with({ id, attemptedAt }))
+  if (operation) return yield* step.follow(operation, "Create", `create the ${resource.noun} ${id}`)
+  yield* step.announce("Created", `Created the ${resource.noun} ${id}`)
+})
 
-const ensureOne = (step: Step, idOf: IdOf): Effect.Effect<string, ProvisionError> =>
-  Effect.gen(function* () {
+const ensureOne: (step: Step, idOf: IdOf) => Effect.Effect<string, ProvisionError> = Effect.fnUntraced(
+  function* (step, idOf) {
     const { noun, purpose } = step.resource
     yield* step.resume()
     let decision = toEnsure(yield* step.observe())
@@ -119,43 +118,42 @@ const ensureOne = (step: Step, idOf: IdOf): Effect.Effect<string, ProvisionError
       yield* step.announce("Updated", `The ${noun} ${kept.id}: had to ${description}`)
     }
     return kept.id
-  })
+  },
+)
 
 /** Gives false for one that is kept for its data. */
-const deleteOne = (step: Step, { id, delete: remove }: Found) =>
-  Effect.gen(function* () {
-    const { resource, ledger } = step
-    const deleted = yield* Effect.either(guarded<unknown>(remove))
-    if (deleted._tag === "Left") {
-      if (deleted.left._tag !== "CloudError" || deleted.left.kind !== "NotEmpty") return yield* deleted.left
-      const message = `The ${resource.noun} ${id} was kept, so delete it when it is not needed: ${deleted.left.message}`
-      return yield* Effect.as(ledger.event({ type: "Warning", reason: "CloudResourceRetained", message }), false)
-    }
-    // We saw this one and deleted it, so from now on its absence can be believed.
-    if (step.record && (step.record.id ?? id) === id) yield* ledger.report(step.with({ id }))
-    if (deleted.right instanceof Operation)
-      return yield* step.follow(deleted.right, "Delete", `delete the ${resource.noun} ${id}`)
-    return yield* Effect.as(step.announce("Deleted", `Deleted the ${resource.noun} ${id}`), true)
-  })
+const deleteOne = Effect.fnUntraced(function* (step: Step, { id, delete: remove }: Found) {
+  const { resource, ledger } = step
+  const deleted = yield* Effect.either(guarded<unknown>(remove))
+  if (deleted._tag === "Left") {
+    if (deleted.left._tag !== "CloudError" || deleted.left.kind !== "NotEmpty") return yield* deleted.left
+    const message = `The ${resource.noun} ${id} was kept, so delete it when it is not needed: ${deleted.left.message}`
+    return yield* Effect.as(ledger.event({ type: "Warning", reason: "CloudResourceRetained", message }), false)
+  }
+  // We saw this one and deleted it, so from now on its absence can be believed.
+  if (step.record && (step.record.id ?? id) === id) yield* ledger.report(step.with({ id }))
+  if (deleted.right instanceof Operation)
+    return yield* step.follow(deleted.right, "Delete", `delete the ${resource.noun} ${id}`)
+  return yield* Effect.as(step.announce("Deleted", `Deleted the ${resource.noun} ${id}`), true)
+})
 
-const removeOne = (step: Step): Effect.Effect<void, ProvisionError> =>
-  Effect.gen(function* () {
-    const { resource, ledger } = step
-    yield* step.resume(["Create", "Update"])
-    let decision = toRemove(yield* step.observe())
-    if (decision._tag === "Delete") {
-      for (const found of decision.ours) if (!(yield* deleteOne(step, found))) return
-      decision = toRemove(yield* step.observe())
-    }
-    if (decision._tag === "Foreign") return yield* foreign(step, decision.id)
-    if (decision._tag === "Gone") return yield* ledger.report(step.with(undefined))
-    return yield* new Waiting({
-      reason: "CloudSettling",
-      ...(decision._tag === "Doubt"
-        ? { message: `Making sure that no ${resource.noun} was created a moment ago`, recheck: decision.recheckMillis }
-        : { message: `Waiting for the ${resource.noun} to go`, recheck: "2 seconds" }),
-    })
+const removeOne: (step: Step) => Effect.Effect<void, ProvisionError> = Effect.fnUntraced(function* (step) {
+  const { resource, ledger } = step
+  yield* step.resume(["Create", "Update"])
+  let decision = toRemove(yield* step.observe())
+  if (decision._tag === "Delete") {
+    for (const found of decision.ours) if (!(yield* deleteOne(step, found))) return
+    decision = toRemove(yield* step.observe())
+  }
+  if (decision._tag === "Foreign") return yield* foreign(step, decision.id)
+  if (decision._tag === "Gone") return yield* ledger.report(step.with(undefined))
+  return yield* new Waiting({
+    reason: "CloudSettling",
+    ...(decision._tag === "Doubt"
+      ? { message: `Making sure that no ${resource.noun} was created a moment ago`, recheck: decision.recheckMillis }
+      : { message: `Waiting for the ${resource.noun} to go`, recheck: "2 seconds" }),
   })
+})
 
 export const explained = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
@@ -166,13 +164,13 @@ export const make = (driftInterval: Duration.DurationInput): Provision => {
   const memory = new Memory(driftInterval)
 
   /** "Not yet" is also how a cloud answers a name that will never exist, so it is asked ever less often, and then stalls. */
-  const patiently = <A>({ claim: { owner, purpose }, resource }: Step, attempt: Effect.Effect<A, ProvisionError>) =>
+  const patiently = <A>({ owner, resource }: Step, attempt: Effect.Effect<A, ProvisionError>) =>
     Effect.catchIf(
       attempt,
       (error) => error instanceof CloudError && error.kind === "Unsettled",
       ({ message }) =>
         Effect.flatMap(
-          memory.failingFor(owner, purpose),
+          memory.failingFor(owner, resource.purpose),
           (millis): Effect.Effect<never, Waiting | Stalled> =>
             millis > Math.max(Duration.toMillis(resource.consistencyWindow), 60_000)
               ? new Stalled({ reason: "CloudRefused", message, recheck: "2 minutes" })

@@ -40,14 +40,18 @@ export const claimOf = (owner: Owner, purpose: string): Claim => ({
 
 /** One resource of one owner, during one run. */
 export class Step {
-  readonly claim: Claim
+  private named: Claim | undefined
 
   constructor(
-    owner: Owner,
+    readonly owner: Owner,
     readonly resource: CloudResource,
     readonly ledger: Ledger,
-  ) {
-    this.claim = claimOf(owner, resource.purpose)
+  ) {}
+
+  /** Its name is a digest, which a run that remembers the cloud's answer does without. */
+  get claim(): Claim {
+    this.named ??= claimOf(this.owner, this.resource.purpose)
+    return this.named
   }
 
   get record(): CloudRecord | undefined {

@@ -108,8 +108,8 @@ export const make = <R>(
       state.failures = failed ? state.failures + 1 : 0
     }
 
-    const work = (item: Item, started: number) =>
-      Effect.gen(function* () {
+    const work = Effect.fnUntraced(
+      function* (item: Item, started: number) {
         const state = stateOf(item.key)
         state.reader.forget()
         state.echoed = false
@@ -125,15 +125,17 @@ export const make = <R>(
           waitedSeconds: (started - Math.max(item.due, workingSince)) / 1000,
           seconds: (now() - started) / 1000,
         })
-      }).pipe(
+      },
+      (run, item) =>
         Effect.ensuring(
+          run,
           Effect.sync(() => {
             startedAt.delete(item.key)
             queue.done(item.key)
             signal.unsafeOpen()
           }),
         ),
-      )
+    )
 
     /** When there is room for one more reconcile, if none ends before. */
     const roomAt = (): number => {

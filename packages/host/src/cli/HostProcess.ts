@@ -1,6 +1,7 @@
 import { Cause, Effect, Exit, Fiber, Option } from "effect"
 import * as Config from "../Config.js"
 import type * as Flags from "../Flags.js"
+import * as Heap from "../Heap.js"
 import * as Host from "../Host.js"
 import * as Logging from "../Logging.js"
 import * as Overrides from "../Overrides.js"
@@ -19,6 +20,7 @@ const startDeadline = () =>
 
 /** Runs the host as this process. */
 export const start = (flags: Flags.Flags): void => {
+  Heap.limitGrowth()
   const fiber = Config.load(flags.config).pipe(
     Effect.flatMap((settings) => Overrides.apply(flags, settings)),
     Effect.flatMap((settings) => Host.run(flags, settings, Effect.sync(startDeadline))),

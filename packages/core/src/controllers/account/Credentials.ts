@@ -14,8 +14,8 @@ export const holderOf = ({ metadata }: Account): Holder => ({
 })
 
 /** The Account's cloud, with credentials that are known to be that account's. */
-export const openAccount = (account: Account): Effect.Effect<CloudAccount, ProvisionError, Kube | Cloud> =>
-  Effect.gen(function* () {
+export const openAccount: (account: Account) => Effect.Effect<CloudAccount, ProvisionError, Kube | Cloud> =
+  Effect.fnUntraced(function* (account) {
     const { cloud, id: accountId, secretRef, assumeRole } = account.spec
     const stored = secretRef && (yield* secretAt(secretRef))
     // Nothing is built with credentials that could vanish before it is removed again.

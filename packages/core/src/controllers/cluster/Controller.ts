@@ -59,6 +59,8 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     ...BackupPolicy.permissions,
     Rbac.write(Secret),
   ],
+  // A run spends most of its time waiting for the cloud, above all in a new process, which has to ask everything.
+  concurrency: 64,
 
   apply: Effect.fn("Cluster.apply")(function* (given, run) {
     const site = yield* siteOf(yield* heldParent(given, Network, given.spec.network), existingParent)
@@ -69,7 +71,7 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
     const owner = yield* Owner.of(Cluster, cluster)
     const home = yield* homeOf(cluster, owner, site, run)
     if (site.network.status.hibernation) yield* independently(run, [rest(home), restrictPrivateLink(home)])
-    else yield* noteRest(home, independently(run, [build(home), restrictAccess(home)]))
+    else yield* noteRest(home, buildAndRestrict(home))
     yield* ensureMonitoring({ ...targetOf("Cluster", owner, site), dataPlaneNamespace: namespaceOf(owner) }, run)
   }),
 
@@ -98,25 +100,29 @@ export const controller: Controller.Controller<Kube | Installation | Cloud | Dat
   }),
 })
 
-const build = (home: Home) =>
-  Effect.gen(function* () {
-    const { cluster, owner, run } = home
-    yield* refuseInvalid(cluster)
-    const scene = yield* sceneOf(home)
-    const observed = yield* observe(scene.plane, owner)
-    yield* admit(scene, observed.shape)
-    yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner) })
+const buildAndRestrict = (home: Home) =>
+  Effect.flatMap(Effect.either(build(home)), (built) =>
+    independently(home.run, [built, restrictAccess(home, built._tag === "Right")]),
+  )
 
-    yield* ensureNamespace(scene)
-    const tls = yield* ensureTls(scene)
-    const rootSecret = yield* ensureRootSecret(scene, observed.tidb)
-    yield* independently(run, [
-      Effect.zipRight(rotatePassword(scene, tls.instance, rootSecret, observed.tidb), republishPassword(scene)),
-      ensureNodes(scene, tls, observed),
-      isInCloud(scene) ? Effect.void : copyStorageKey(scene),
-      openEndpoints(scene, observed.tidb, tls.instance.tls.ca),
-    ])
-  })
+const build = Effect.fnUntraced(function* (home: Home) {
+  const { cluster, owner, run } = home
+  yield* refuseInvalid(cluster)
+  const scene = yield* sceneOf(home)
+  const observed = yield* observe(scene.plane, owner)
+  yield* admit(scene, observed.shape)
+  yield* run.save({ instanceId: owner.instanceId, dataPlaneNamespace: namespaceOf(owner) })
+
+  yield* ensureNamespace(scene)
+  const tls = yield* ensureTls(scene)
+  const rootSecret = yield* ensureRootSecret(scene, observed.tidb)
+  yield* independently(run, [
+    Effect.zipRight(rotatePassword(scene, tls.instance, rootSecret, observed.tidb), republishPassword(scene)),
+    ensureNodes(scene, tls, observed),
+    isInCloud(scene) ? Effect.void : copyStorageKey(scene),
+    openEndpoints(scene, observed.tidb, tls.instance.tls.ca),
+  ])
+})
 
 const unbuilt = (network: Network): Waiting | Stalled => {
   const message = `Network ${network.metadata.name} was deleted before it was ready; delete this Cluster`
@@ -125,27 +131,30 @@ const unbuilt = (network: Network): Waiting | Stalled => {
     : notReady(Network, network)
 }
 
-const ensureNodes = (scene: Scene, { instance, loadedBy }: Tls, observed: Observed | Absent) =>
-  Effect.gen(function* () {
-    const { cluster, owner, site } = scene
-    const running = observed.shape
-    const identityAt = isInCloud(scene)
-      ? yield* Effect.zipRight(ensureEncryption(scene), ensureIdentity(scene, running?.version))
-      : () => ({})
-    const shapeAt = (version: string) =>
-      Effect.map(configOf(scene, version), (config) =>
-        design({
-          spec: cluster.spec,
-          owner,
-          type: site.type,
-          version,
-          config,
-          identity: identityAt(version),
-          loadedBy,
-          running,
-        }),
-      )
-    const wanted = yield* shapeAt(normalize(cluster.spec.version))
-    const meanwhile = running && running.version !== wanted.version ? yield* shapeAt(running.version) : wanted
-    yield* rollOut(scene, instance, observed, { wanted, meanwhile })
-  })
+const ensureNodes = Effect.fnUntraced(function* (
+  scene: Scene,
+  { instance, loadedBy }: Tls,
+  observed: Observed | Absent,
+) {
+  const { cluster, owner, site } = scene
+  const running = observed.shape
+  const identityAt = isInCloud(scene)
+    ? yield* Effect.zipRight(ensureEncryption(scene), ensureIdentity(scene, running?.version))
+    : () => ({})
+  const shapeAt = (version: string) =>
+    Effect.map(configOf(scene, version), (config) =>
+      design({
+        spec: cluster.spec,
+        owner,
+        type: site.type,
+        version,
+        config,
+        identity: identityAt(version),
+        loadedBy,
+        running,
+      }),
+    )
+  const wanted = yield* shapeAt(normalize(cluster.spec.version))
+  const meanwhile = running && running.version !== wanted.version ? yield* shapeAt(running.version) : wanted
+  yield* rollOut(scene, instance, observed, { wanted, meanwhile })
+})

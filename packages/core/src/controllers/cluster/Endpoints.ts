@@ -30,46 +30,43 @@ export const reportEndpoint = <Name extends keyof Endpoints>(
 const balance = (scene: CloudScene, reach: Reach, ranges: ReadonlyArray<string>) =>
   expose(scene, reach, { type: "LoadBalancer", annotations: scene.dialect.loadBalancer(reach), ranges })
 
-const openPrivate = (scene: CloudScene, ca: string) =>
-  Effect.gen(function* () {
-    const { cluster, owner, site, run } = scene
-    const exposed = yield* balance(scene, "private", yield* privateRanges(scene))
-    yield* reportEndpoint(scene, "private", exposed.address)
-    yield* publishConnection(scene, { ...exposed.address, ca })
-    const { id, address } = yield* findLoadBalancer(scene, exposed)
-    yield* reportEndpoint(scene, "private", { loadBalancer: id })
+const openPrivate = Effect.fnUntraced(function* (scene: CloudScene, ca: string) {
+  const { cluster, owner, site, run } = scene
+  const exposed = yield* balance(scene, "private", yield* privateRanges(scene))
+  yield* reportEndpoint(scene, "private", exposed.address)
+  yield* publishConnection(scene, { ...exposed.address, ca })
+  const { id, address } = yield* findLoadBalancer(scene, exposed)
+  yield* reportEndpoint(scene, "private", { loadBalancer: id })
 
-    const name = Effect.gen(function* () {
-      const record = {
-        zone: site.network.status.privateZone?.id ?? "",
-        name: dnsNameOf(owner, site.owner),
-        target: address,
-      }
-      yield* (yield* Cloud).ensure(owner, (yield* scene.account).dnsRecord(record), run)
-      yield* reportEndpoint(scene, "private", { dnsName: record.name })
-    })
-    const accounts = cluster.spec.access?.privateLink?.allowedAccounts
-    const link =
-      accounts &&
-      Effect.flatMap(ensurePrivateLink(scene, id, accounts), (found) => reportEndpoint(scene, "privateLink", found))
-    yield* independently(run, [name, link ?? Effect.void])
+  const name = Effect.gen(function* () {
+    const record = {
+      zone: site.network.status.privateZone?.id ?? "",
+      name: dnsNameOf(owner, site.owner),
+      target: address,
+    }
+    yield* (yield* Cloud).ensure(owner, (yield* scene.account).dnsRecord(record), run)
+    yield* reportEndpoint(scene, "private", { dnsName: record.name })
   })
+  const accounts = cluster.spec.access?.privateLink?.allowedAccounts
+  const link =
+    accounts &&
+    Effect.flatMap(ensurePrivateLink(scene, id, accounts), (found) => reportEndpoint(scene, "privateLink", found))
+  yield* independently(run, [name, link ?? Effect.void])
+})
 
-const openPublic = (scene: CloudScene, ranges: ReadonlyArray<string>) =>
-  Effect.gen(function* () {
-    const exposed = yield* balance(scene, "public", ranges)
-    yield* reportEndpoint(scene, "public", exposed.address)
-    yield* reportEndpoint(scene, "public", { loadBalancer: (yield* findLoadBalancer(scene, exposed)).id })
-  })
+const openPublic = Effect.fnUntraced(function* (scene: CloudScene, ranges: ReadonlyArray<string>) {
+  const exposed = yield* balance(scene, "public", ranges)
+  yield* reportEndpoint(scene, "public", exposed.address)
+  yield* reportEndpoint(scene, "public", { loadBalancer: (yield* findLoadBalancer(scene, exposed)).id })
+})
 
 /** On an existing cluster there is one Service, of the kind that the Network asks for. */
-const openService = (scene: Scene, ca: string) =>
-  Effect.gen(function* () {
-    const { serviceType: type = "ClusterIP", serviceAnnotations: annotations } = scene.site.network.spec.existing ?? {}
-    const { address } = yield* expose(scene, "private", { type, annotations })
-    yield* publishConnection(scene, { ...address, ca })
-    yield* reportEndpoint(scene, "private", { ...address, dnsName: serviceHostOf(scene.owner) })
-  })
+const openService = Effect.fnUntraced(function* (scene: Scene, ca: string) {
+  const { serviceType: type = "ClusterIP", serviceAnnotations: annotations } = scene.site.network.spec.existing ?? {}
+  const { address } = yield* expose(scene, "private", { type, annotations })
+  yield* publishConnection(scene, { ...address, ca })
+  yield* reportEndpoint(scene, "private", { ...address, dnsName: serviceHostOf(scene.owner) })
+})
 
 /** The ways in, and the connection Secret. Root has no password at first, so none is opened until it has one. */
 export const openEndpoints = (scene: Scene, tidb: TidbCluster | undefined, ca: string): Task => {

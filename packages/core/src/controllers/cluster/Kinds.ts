@@ -1,4 +1,4 @@
-import { Schema } from "effect"
+import { Record as Records, Schema } from "effect"
 import { managed } from "../../api/Names.js"
 import { Quantity } from "../../api/Quantity.js"
 import { ConfigMap, Secret } from "../../kube/Builtin.js"
@@ -6,13 +6,36 @@ import * as Kind from "../../kube/Kind.js"
 import { maybe } from "../../kube/Maybe.js"
 import { StringMap } from "../../kube/Meta.js"
 import type { Query } from "../../kube/Query.js"
+import { mountedSecrets } from "./Layout.js"
 
 // What we read from a data plane. Go writes `null` for an empty list or map, so most fields may be null.
 
 const mapOf = <A, I>(value: Schema.Schema<A, I>) => maybe(Schema.Record({ key: Schema.String, value }))
 const others = { key: Schema.String, value: Schema.Unknown }
 
-export const OwnSecret = Kind.withLabels(Secret, managed)
+const StoredSecret = Schema.Struct({
+  metadata: Schema.optional(Schema.Struct({ name: Schema.optional(Schema.String) })),
+  type: Schema.optional(Schema.String),
+  data: Schema.optional(StringMap),
+})
+
+/** Only pods read these. All that matters to us is that they are there, and they would be a fifth of our memory. */
+const withoutKeyPair = (data: StringMap): StringMap =>
+  Records.map(data, (value, key) => (value && (key === "tls.crt" || key === "tls.key") ? "not kept" : value))
+
+export const OwnSecret = Kind.withLabels(
+  {
+    ...Secret,
+    schema: Schema.transform(StoredSecret, Secret.schema, {
+      decode: ({ metadata, ...body }) =>
+        body.data && mountedSecrets.includes(metadata?.name ?? "")
+          ? { ...body, data: withoutKeyPair(body.data) }
+          : body,
+      encode: (body) => body,
+    }),
+  },
+  managed,
+)
 export type OwnSecret = Kind.Type<typeof OwnSecret>
 
 export const OwnConfigMap = Kind.withLabels(ConfigMap, managed)

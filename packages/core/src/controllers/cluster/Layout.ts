@@ -1,4 +1,4 @@
-import type { Component } from "../../api/Cluster.js"
+import { type Component, components } from "../../api/Cluster.js"
 import { digest } from "../../kube/Json.js"
 import type { DraftMeta, StringMap } from "../../kube/Meta.js"
 import { labelsOf, nameFor, type Owner } from "../../ports/Owner.js"
@@ -43,6 +43,11 @@ export const metadataOf = (owner: Owner, name: string): DraftMeta => ({
 })
 
 export const setNameOf = (component: Component): string => `${tidbName}-${component}`
+
+export const certificateNameOf = (component: Component): string => `${setNameOf(component)}-cluster-secret`
+
+/** The certificates that the components serve with. */
+export const mountedSecrets: ReadonlyArray<string> = [secretNames.server, ...components.map(certificateNameOf)]
 
 export const podLabelsOf = (component: Component): StringMap => ({
   "app.kubernetes.io/name": "tidb-cluster",

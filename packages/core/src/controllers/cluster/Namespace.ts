@@ -1,7 +1,8 @@
-import { Effect, Option, Schema } from "effect"
+import { Effect, Either, Schema } from "effect"
 import { components } from "../../api/Cluster.js"
 import { labels } from "../../api/Names.js"
 import { Namespace } from "../../kube/Builtin.js"
+import { decoderOf } from "../../kube/Decoder.js"
 import { operatorPodLabels } from "../../ports/AddOns.js"
 import { labelsOf, owns } from "../../ports/Owner.js"
 import { Stalled } from "../../runtime/Outcome.js"
@@ -17,20 +18,19 @@ export const foreign = (noun: "namespace" | "StorageClass", name: string): Stall
     message: `The data plane's ${noun} ${name} does not carry this Cluster's owner label, so it is left alone`,
   })
 
-const claim = ({ cluster, owner, plane }: Scene) =>
-  Effect.gen(function* () {
-    const name = namespaceOf(owner)
-    const namespace = yield* plane.get(Namespace, { name })
-    if (namespace && !owns(owner, namespace)) return yield* foreign("namespace", name)
-    if (namespace && !namespace.metadata.deletionTimestamp) return
-    // The volumes tell of a Cluster whose status was lost in a restore.
-    const volumes = yield* plane.list(Volume, claimedFrom(name))
-    if (namespace || cluster.status.binding || volumes.length > 0) {
-      const message = `The data plane's namespace ${name} was deleted, and an empty database will not be put in its place. Its volumes are retained; recover them, or delete this Cluster`
-      return yield* new Stalled({ reason: "DataLost", message })
-    }
-    yield* plane.create(Namespace, { metadata: { name, labels: labelsOf(owner) } })
-  })
+const claim = Effect.fnUntraced(function* ({ cluster, owner, plane }: Scene) {
+  const name = namespaceOf(owner)
+  const namespace = yield* plane.get(Namespace, { name })
+  if (namespace && !owns(owner, namespace)) return yield* foreign("namespace", name)
+  if (namespace && !namespace.metadata.deletionTimestamp) return
+  // The volumes tell of a Cluster whose status was lost in a restore.
+  const volumes = yield* plane.list(Volume, claimedFrom(name))
+  if (namespace || cluster.status.binding || volumes.length > 0) {
+    const message = `The data plane's namespace ${name} was deleted, and an empty database will not be put in its place. Its volumes are retained; recover them, or delete this Cluster`
+    return yield* new Stalled({ reason: "DataLost", message })
+  }
+  yield* plane.create(Namespace, { metadata: { name, labels: labelsOf(owner) } })
+})
 
 /** Only the Cluster's own pods, TiDB Operator and monitoring get in. Other Clusters' pods are none of those. */
 const isolation = {
@@ -70,31 +70,30 @@ const empowerJobs = ({ owner, plane }: Scene) => {
 }
 
 /** A Cluster's namespace, with the rules that must be in force before its first pod starts. */
-export const ensureNamespace = (scene: Scene): Task =>
-  Effect.gen(function* () {
-    const { owner, plane } = scene
-    yield* claim(scene)
-    yield* isolate(scene)
-    for (const name of Object.values(serviceAccounts)) {
-      yield* plane.apply(ServiceAccount, { metadata: metadataOf(owner, name) })
-    }
-    yield* empowerJobs(scene)
-    // Gardener drains nodes by eviction, and the operator makes no budget of its own.
-    for (const component of components) {
-      const spec = { maxUnavailable: 1, selector: { matchLabels: podLabelsOf(component) } }
-      yield* plane.apply(DisruptionBudget, { metadata: metadataOf(owner, setNameOf(component)), spec })
-    }
-  })
+export const ensureNamespace: (scene: Scene) => Task = Effect.fnUntraced(function* (scene) {
+  const { owner, plane } = scene
+  yield* claim(scene)
+  yield* isolate(scene)
+  for (const name of Object.values(serviceAccounts)) {
+    yield* plane.apply(ServiceAccount, { metadata: metadataOf(owner, name) })
+  }
+  yield* empowerJobs(scene)
+  // Gardener drains nodes by eviction, and the operator makes no budget of its own.
+  for (const component of components) {
+    const spec = { maxUnavailable: 1, selector: { matchLabels: podLabelsOf(component) } }
+    yield* plane.apply(DisruptionBudget, { metadata: metadataOf(owner, setNameOf(component)), spec })
+  }
+})
 
 const clientsOf = ({ owner }: Scene) => metadataOf(owner, "clients")
 
 const Blocks = Schema.Array(Schema.Struct({ ipBlock: Schema.Struct({ cidr: Schema.String }) }))
-const decodeRules = Schema.decodeUnknownOption(Schema.Array(Schema.Struct({ from: Blocks })))
+const decodeRules = decoderOf(Schema.UndefinedOr(Schema.Array(Schema.Struct({ from: Blocks }))))
 
 /** The ranges that MySQL clients are let in from, if they are at all. */
 export const admittedRanges = (scene: Scene): Task<ReadonlyArray<string> | undefined> =>
   Effect.map(scene.plane.get(NetworkPolicy, clientsOf(scene)), (policy) =>
-    Option.getOrUndefined(decodeRules(policy?.spec.ingress))?.flatMap(({ from }) =>
+    Either.getOrUndefined(decodeRules(policy?.spec.ingress))?.flatMap(({ from }) =>
       from.map(({ ipBlock }) => ipBlock.cidr),
     ),
   )
@@ -108,8 +107,8 @@ export const privateRanges = ({ site: { network } }: Scene): Task<ReadonlyArray<
  * port to the world, and tells the cloud controller to ignore a Service's source ranges. On an existing cluster the
  * network is the tenant's own, and whoever reaches the Service is let in.
  */
-export const admitClients = (scene: Scene, ranges: ReadonlyArray<string>): Task =>
-  Effect.gen(function* () {
+export const admitClients: (scene: Scene, ranges: ReadonlyArray<string>) => Task = Effect.fnUntraced(
+  function* (scene, ranges) {
     const cidrs = isInCloud(scene) ? new Set([...(yield* privateRanges(scene)), ...ranges.toSorted()]) : undefined
     const from = cidrs && [...cidrs].map((cidr) => ({ ipBlock: { cidr } }))
     const spec = {
@@ -118,4 +117,5 @@ export const admitClients = (scene: Scene, ranges: ReadonlyArray<string>): Task 
       ingress: [{ ...(from && { from }), ports: [{ protocol: "TCP", port: sqlPort }] }],
     }
     yield* scene.plane.apply(NetworkPolicy, { metadata: clientsOf(scene), spec })
-  })
+  },
+)

@@ -25,33 +25,40 @@ const intersect = (a: ReadonlyArray<string>, b: ReadonlyArray<string>) => [
   ...b.filter((range) => isWithin(range, a)),
 ]
 
-const restrictPublic = (scene: Scene) =>
-  Effect.gen(function* () {
-    const { cluster, owner, plane } = scene
-    const namespace = yield* plane.get(Namespace, { name: namespaceOf(owner) })
-    if (!namespace || !owns(owner, namespace) || namespace.metadata.deletionTimestamp) return
-    const wanted = cluster.spec.access?.public?.allowedCidrs
-    const service = yield* plane.get(Service, metadataOf(owner, serviceNameOf("public")))
-    // The policies are all that stands between a public Service and the world, so missing ones are put back.
-    const open =
-      (yield* admittedRanges(scene)) ?? Option.getOrUndefined(decodeRanges(service?.spec.loadBalancerSourceRanges))
-    if (open) yield* Effect.zipRight(admitClients(scene, intersect(open, wanted ?? [])), isolate(scene))
-    if (!wanted) yield* Effect.zipRight(conceal(scene, "public"), reportEndpoint(scene, "public", undefined))
-  })
+const narrowPolicies = Effect.fnUntraced(function* (scene: Scene, wanted: ReadonlyArray<string>) {
+  const service = yield* scene.plane.get(Service, metadataOf(scene.owner, serviceNameOf("public")))
+  // The policies are all that stands between a public Service and the world, so missing ones are put back.
+  const open =
+    (yield* admittedRanges(scene)) ?? Option.getOrUndefined(decodeRanges(service?.spec.loadBalancerSourceRanges))
+  if (open) yield* Effect.zipRight(admitClients(scene, intersect(open, wanted)), isolate(scene))
+})
 
-export const restrictPrivateLink = (home: Home): Task =>
-  Effect.gen(function* () {
-    if (home.site.network.spec.existing) return
-    const allowed = home.cluster.spec.access?.privateLink?.allowedAccounts
-    if (!allowed)
-      return yield* Effect.zipRight(withdrawPrivateLink(home), reportEndpoint(home, "privateLink", undefined))
-    const known = home.run.status().endpoints?.privateLink
-    if (known?.connections.some(({ account, state }) => state !== "Rejected" && !allowed.includes(account))) {
-      yield* reportEndpoint(home, "privateLink", yield* rejectOthers(home, known.id, allowed))
-    }
-    if (known) yield* barOthers(home, known.id, allowed)
-  })
+const restrictPublic = Effect.fnUntraced(function* (scene: Scene, isBuilt: boolean) {
+  const { cluster, owner, plane } = scene
+  const namespace = yield* plane.get(Namespace, { name: namespaceOf(owner) })
+  if (!namespace || !owns(owner, namespace) || namespace.metadata.deletionTimestamp) return
+  const wanted = cluster.spec.access?.public?.allowedCidrs
+  if (!isBuilt) yield* narrowPolicies(scene, wanted ?? [])
+  if (!wanted) yield* Effect.zipRight(conceal(scene, "public"), reportEndpoint(scene, "public", undefined))
+})
 
-/** Closes what is open and the spec no longer allows. It needs nothing else about the Cluster to be well. */
-export const restrictAccess = (home: Home): Task =>
-  independently(home.run, [Effect.flatMap(sceneOf(home), restrictPublic), restrictPrivateLink(home)])
+export const restrictPrivateLink: (home: Home) => Task = Effect.fnUntraced(function* (home) {
+  if (home.site.network.spec.existing) return
+  const allowed = home.cluster.spec.access?.privateLink?.allowedAccounts
+  if (!allowed) return yield* Effect.zipRight(withdrawPrivateLink(home), reportEndpoint(home, "privateLink", undefined))
+  const known = home.run.status().endpoints?.privateLink
+  if (known?.connections.some(({ account, state }) => state !== "Rejected" && !allowed.includes(account))) {
+    yield* reportEndpoint(home, "privateLink", yield* rejectOthers(home, known.id, allowed))
+  }
+  if (known) yield* barOthers(home, known.id, allowed)
+})
+
+/**
+ * Closes what is open and the spec no longer allows. It needs nothing else about the Cluster to be well. If this run
+ * has built all that the spec asks for, the policies are already as it says.
+ */
+export const restrictAccess = (home: Home, isBuilt = false): Task =>
+  independently(home.run, [
+    Effect.flatMap(sceneOf(home), (scene) => restrictPublic(scene, isBuilt)),
+    restrictPrivateLink(home),
+  ])

@@ -44,18 +44,19 @@ export interface CloudScene extends Scene {
 
 export const isInCloud = (scene: Scene): scene is CloudScene => scene.dialect !== undefined
 
-export const homeOf = (cluster: Cluster, owner: Owner, site: Site, run: Run): Task<Home> =>
-  Effect.gen(function* () {
+export const homeOf: (cluster: Cluster, owner: Owner, site: Site, run: Run) => Task<Home> = Effect.fnUntraced(
+  function* (cluster, owner, site, run) {
     const dataPlane = yield* (yield* DataPlane).of(site.type)
     const dialect = site.network.spec.existing
       ? undefined
       : (yield* (yield* Cloud).driver(site.type.spec.cloud)).dialect
     const account = yield* Effect.cached(Effect.flatMap(accountOf(site), openAccount))
     return { cluster, owner, site, region: placeOf(site.network).region, run, dataPlane, dialect, account }
-  })
+  },
+)
 
 export const sceneOf = (home: Home): Task<Scene> =>
-  Effect.map(home.dataPlane.connect(home.site), (plane) => ({ ...home, plane }))
+  Effect.map(home.dataPlane.connect(home.site), (plane) => Object.assign({}, home, { plane }))
 
 export const configOf = (
   { owner: { namespace, name }, site }: Pick<Home, "owner" | "site">,

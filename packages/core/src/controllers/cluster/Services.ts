@@ -41,58 +41,61 @@ const whileDeleting = ({ cluster }: Scene, reach: Reach) =>
     : awaited(`Waiting for the old ${reach} Service to go`)
 
 /** Why a Service has no address is in its Events, which a tenant can't read. */
-const unaddressed = ({ owner, plane, dialect }: Scene, reach: Reach, { metadata }: Service) =>
-  Effect.gen(function* () {
-    const where = { "regarding.uid": metadata.uid, reason: "SyncLoadBalancerFailed" }
-    const events = yield* plane.live.list(KubeEvent, { namespace: namespaceOf(owner), where })
-    const [latest] = events.toSorted((a, b) =>
-      isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1,
-    )
-    const refusal = latest?.note && dialect?.refusalIn(latest.note)
-    const why = latest?.note ? `: ${latest.note.split("\n")[0]?.slice(0, 400)}` : ""
-    return yield* Effect.fail(
-      refusal ? explain(refusal) : awaited(`Waiting for the ${reach} load balancer${why}`, "15 seconds"),
-    )
-  })
+const unaddressed = Effect.fnUntraced(function* (
+  { owner, plane, dialect }: Scene,
+  reach: Reach,
+  { metadata }: Service,
+) {
+  const where = { "regarding.uid": metadata.uid, reason: "SyncLoadBalancerFailed" }
+  const events = yield* plane.live.list(KubeEvent, { namespace: namespaceOf(owner), where })
+  const [latest] = events.toSorted((a, b) => (isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1))
+  const refusal = latest?.note && dialect?.refusalIn(latest.note)
+  const why = latest?.note ? `: ${latest.note.split("\n")[0]?.slice(0, 400)}` : ""
+  return yield* Effect.fail(
+    refusal ? explain(refusal) : awaited(`Waiting for the ${reach} load balancer${why}`, "15 seconds"),
+  )
+})
 
 /** A Service with the SQL port alone. */
-export const expose = (scene: Scene, reach: Reach, { type, annotations, ranges }: Door): Task<Exposed> =>
-  Effect.gen(function* () {
-    const { cluster, owner, plane, run } = scene
-    // The server drops an empty map, which would then look missing on every run.
-    const marks = Object.keys(annotations ?? {}).length > 0 ? { annotations } : {}
-    const metadata = { ...metadataOf(owner, serviceNameOf(reach)), ...marks }
-    const spec = {
-      type,
-      selector: podLabelsOf("tidb"),
-      ports: [{ name: "mysql", protocol: "TCP", port: sqlPort, targetPort: sqlPort }],
-      loadBalancerSourceRanges: ranges?.toSorted(),
-      externalTrafficPolicy: type === "ClusterIP" ? undefined : policies[reach],
-    }
-    const existing = yield* plane.get(Service, metadata)
-    if (existing?.metadata.deletionTimestamp) return yield* Effect.fail(whileDeleting(scene, reach))
-    // A merge patch, because applying would leave a port that somebody else has added.
-    const service = !existing
-      ? yield* plane.create(Service, { metadata, spec })
-      : contains(existing, { metadata, spec })
-        ? existing
-        : yield* plane.patch(Service, existing, { metadata, spec })
-    if (service !== existing && cluster.status.endpoints?.[reach]) {
-      yield* run.event({
-        reason: "EndpointUpdated",
-        message: `Had to ${existing ? "change" : "replace"} the ${reach} Service`,
-      })
-    }
-    const ingress = isNew(service) ? { hostname: notYetKnown } : service.status?.loadBalancer?.ingress?.[0]
-    const host = type === "ClusterIP" ? serviceHostOf(owner) : ingress?.hostname || ingress?.ip
-    return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach, service)
-  })
+export const expose: (scene: Scene, reach: Reach, door: Door) => Task<Exposed> = Effect.fnUntraced(function* (
+  scene,
+  reach,
+  { type, annotations, ranges },
+) {
+  const { cluster, owner, plane, run } = scene
+  // The server drops an empty map, which would then look missing on every run.
+  const marks = Object.keys(annotations ?? {}).length > 0 ? { annotations } : {}
+  const metadata = { ...metadataOf(owner, serviceNameOf(reach)), ...marks }
+  const spec = {
+    type,
+    selector: podLabelsOf("tidb"),
+    ports: [{ name: "mysql", protocol: "TCP", port: sqlPort, targetPort: sqlPort }],
+    loadBalancerSourceRanges: ranges?.toSorted(),
+    externalTrafficPolicy: type === "ClusterIP" ? undefined : policies[reach],
+  }
+  const existing = yield* plane.get(Service, metadata)
+  if (existing?.metadata.deletionTimestamp) return yield* Effect.fail(whileDeleting(scene, reach))
+  // A merge patch, because applying would leave a port that somebody else has added.
+  const service = !existing
+    ? yield* plane.create(Service, { metadata, spec })
+    : contains(existing, { metadata, spec })
+      ? existing
+      : yield* plane.patch(Service, existing, { metadata, spec })
+  if (service !== existing && cluster.status.endpoints?.[reach]) {
+    yield* run.event({
+      reason: "EndpointUpdated",
+      message: `Had to ${existing ? "change" : "replace"} the ${reach} Service`,
+    })
+  }
+  const ingress = isNew(service) ? { hostname: notYetKnown } : service.status?.loadBalancer?.ingress?.[0]
+  const host = type === "ClusterIP" ? serviceHostOf(owner) : ingress?.hostname || ingress?.ip
+  return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach, service)
+})
 
 /** Succeeds when the Service is gone, which its finalizer allows only after the load balancer. */
-export const conceal = ({ owner, plane }: Scene, reach: Reach): Task =>
-  Effect.gen(function* () {
-    const service = yield* plane.get(Service, metadataOf(owner, serviceNameOf(reach)))
-    if (!service) return
-    yield* plane.delete(Service, service)
-    return yield* awaited(`Waiting for the ${reach} load balancer to go`)
-  })
+export const conceal: (scene: Scene, reach: Reach) => Task = Effect.fnUntraced(function* ({ owner, plane }, reach) {
+  const service = yield* plane.get(Service, metadataOf(owner, serviceNameOf(reach)))
+  if (!service) return
+  yield* plane.delete(Service, service)
+  return yield* awaited(`Waiting for the ${reach} load balancer to go`)
+})

@@ -11,6 +11,7 @@ import { Restore } from "../../api/Restore.js"
 import { TiCDC } from "../../api/TiCDC.js"
 import type { KubeError } from "../../kube/Errors.js"
 import { Kube, type Reads } from "../../kube/Kube.js"
+import { untracked } from "../../kube/Reader.js"
 import { Hibernation, type HibernationOptions } from "../../ports/Hibernation.js"
 import type { Installation } from "../../ports/Installation.js"
 import * as Controller from "../../runtime/Controller.js"
@@ -29,8 +30,8 @@ const isCapturing = ({ metadata, spec }: TiCDC): boolean =>
   metadata.deletionTimestamp !== undefined || (spec.changefeeds ?? []).some(({ paused }) => !paused)
 
 /** Whether anything needs the Network's API server. */
-export const isNeeded = (network: Network, reads: Reads): Effect.Effect<boolean, KubeError, Kube> =>
-  Effect.gen(function* () {
+export const isNeeded: (network: Network, reads: Reads) => Effect.Effect<boolean, KubeError, Kube> = Effect.fnUntraced(
+  function* (network, reads) {
     const { name, namespace } = network.metadata
     const now = yield* Clock.currentTimeMillis
     const onIt = { namespace, where: { "spec.network": name } }
@@ -44,7 +45,17 @@ export const isNeeded = (network: Network, reads: Reads): Effect.Effect<boolean,
       if (jobs.flat().some(isUnfinished) || (yield* reads.list(TiCDC, ofIt)).some(isCapturing)) return true
     }
     return yield* Effect.exists((yield* Hibernation).users ?? [], (needs) => needs(network))
-  })
+  },
+)
+
+/** One running Cluster settles the matter, so only that one is followed, and changes to the others wake nobody. */
+const hasRunningCluster = Effect.fnUntraced(function* ({ metadata: { name, namespace } }: Network) {
+  const [kube, now] = [yield* Kube, yield* Clock.currentTimeMillis]
+  const clusters = yield* untracked(kube.list(Cluster, { namespace, where: { "spec.network": name } }))
+  const found = clusters.find((cluster) => !isResting(cluster, now))
+  const followed = found && (yield* Effect.orElseSucceed(kube.get(Cluster, found.metadata), () => undefined))
+  return found !== undefined && followed === found
+})
 
 export const readsOfUsers: ReadonlyArray<Rbac.Permission> = [Cluster, Backup, Restore, Import, TiCDC].map(Rbac.read)
 
@@ -64,7 +75,7 @@ export const estimator: Controller.Controller<Kube | Installation> = Controller.
     const [kube, defaults] = [yield* Kube, yield* Hibernation]
     const mayHibernate = idleLimitOf(network, defaults) !== undefined
     if (mayHibernate) yield* run.recheck(defaults.checkIdleInterval ?? "5 minutes")
-    const isIdle = mayHibernate && !(yield* isNeeded(network, kube))
+    const isIdle = mayHibernate && !(yield* hasRunningCluster(network)) && !(yield* isNeeded(network, kube))
     if (isIdle === (network.status.idleSince !== undefined)) return
     const idleSince = isIdle ? new Date(yield* Clock.currentTimeMillis).toISOString() : null
     yield* kube.patchStatus(Network, network, { idleSince })

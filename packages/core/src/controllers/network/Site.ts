@@ -14,15 +14,16 @@ import { existingParent, type FindParent } from "../Family.js"
 
 export type Run = Omit<Controller.Run<Pick<Network, "status">>, "amend">
 
-export const siteOf = (
+export const siteOf: (
   network: Network,
   parent: FindParent,
-): Effect.Effect<Site, Waiting | Stalled | KubeError, Kube | Installation> =>
-  Effect.gen(function* () {
+) => Effect.Effect<Site, Waiting | Stalled | KubeError, Kube | Installation> = Effect.fnUntraced(
+  function* (network, parent) {
     const provider = yield* parent(network, Provider, network.spec.provider)
     const type = yield* parent(provider, ProviderType, provider.spec.type)
     return { owner: yield* Owner.of(Network, network), network, provider, type }
-  })
+  },
+)
 
 /** A Network without its Provider is nobody's in particular, so every host may say so, and let it be deleted. */
 export const isServed = (

@@ -30,39 +30,43 @@ const anyLink = (home: Home) =>
   )
 
 /** Gives the connections that are due one of these answers their answer, in that order. */
-const answer = (home: Home, id: string, allowed: ReadonlyArray<string>, answers: ReadonlyArray<Answer>) =>
-  Effect.gen(function* () {
-    const { owner, account, region, run } = home
-    const follow = yield* (yield* Cloud).amend(owner, yield* anyLink(home), run)
-    const consumers = (yield* account).consumersOf({ region, id })
-    const { serviceName, zones, connections: found } = yield* consumers.describe
-    const connections = new Map(found.map((connection) => [connection.id, connection]))
-    for (const given of answers) {
-      for (const connection of found.filter((other) => answerTo(other, allowed) === given)) {
-        const state = results[given]
-        const whose = `the endpoint ${connection.id} of the account ${connection.account}`
-        const started = yield* consumers[given](connection.id)
-        if (started) return yield* follow(started, `${given} ${whose}`)
-        connections.set(connection.id, { ...connection, state })
-        yield* run.event({ reason: `Connection${state}`, message: `${state} ${whose}` })
-      }
+const answer = Effect.fnUntraced(function* (
+  home: Home,
+  id: string,
+  allowed: ReadonlyArray<string>,
+  answers: ReadonlyArray<Answer>,
+) {
+  const { owner, account, region, run } = home
+  const follow = yield* (yield* Cloud).amend(owner, yield* anyLink(home), run)
+  const consumers = (yield* account).consumersOf({ region, id })
+  const { serviceName, zones, connections: found } = yield* consumers.describe
+  const connections = new Map(found.map((connection) => [connection.id, connection]))
+  for (const given of answers) {
+    for (const connection of found.filter((other) => answerTo(other, allowed) === given)) {
+      const state = results[given]
+      const whose = `the endpoint ${connection.id} of the account ${connection.account}`
+      const started = yield* consumers[given](connection.id)
+      if (started) return yield* follow(started, `${given} ${whose}`)
+      connections.set(connection.id, { ...connection, state })
+      yield* run.event({ reason: `Connection${state}`, message: `${state} ${whose}` })
     }
-    const known = run.status().endpoints?.privateLink?.connections ?? []
-    const listed: Array<Link["connections"][number]> = []
-    for (const { hindrance, ...connection } of [...connections.values()]
-      .sort((a, b) => (a.id < b.id ? -1 : 1))
-      .slice(0, maxListed)) {
-      listed.push(connection)
-      if (!hindrance || known.some((other) => equals(other, connection))) continue
-      const message = `The endpoint ${connection.id} of the account ${connection.account} gets no traffic: ${hindrance}`
-      yield* run.event({ type: "Warning", reason: "ConnectionHindered", message })
-    }
-    return { id, serviceName, zones: zones.toSorted(), connections: listed }
-  })
+  }
+  const known = run.status().endpoints?.privateLink?.connections ?? []
+  const listed: Array<Link["connections"][number]> = []
+  for (const { hindrance, ...connection } of [...connections.values()]
+    .sort((a, b) => (a.id < b.id ? -1 : 1))
+    .slice(0, maxListed)) {
+    listed.push(connection)
+    if (!hindrance || known.some((other) => equals(other, connection))) continue
+    const message = `The endpoint ${connection.id} of the account ${connection.account} gets no traffic: ${hindrance}`
+    yield* run.event({ type: "Warning", reason: "ConnectionHindered", message })
+  }
+  return { id, serviceName, zones: zones.toSorted(), connections: listed }
+})
 
 /** An endpoint service before the private load balancer, with just the allowed accounts connected. */
-export const ensurePrivateLink = (home: Home, loadBalancer: string, accounts: ReadonlyArray<string>): Task<Link> =>
-  Effect.gen(function* () {
+export const ensurePrivateLink: (home: Home, loadBalancer: string, accounts: ReadonlyArray<string>) => Task<Link> =
+  Effect.fnUntraced(function* (home, loadBalancer, accounts) {
     const { owner, site, region, run } = home
     const [cloud, account] = [yield* Cloud, yield* home.account]
     const allowedAccounts = accounts.toSorted()
@@ -79,8 +83,8 @@ export const rejectOthers = (home: Home, id: string, allowed: ReadonlyArray<stri
   explained(answer(home, id, allowed, ["reject"]))
 
 /** Keeps an account that is no longer allowed from connecting, in a cloud that would not ask us first. */
-export const barOthers = (home: Home, id: string, allowed: ReadonlyArray<string>): Task =>
-  Effect.gen(function* () {
+export const barOthers: (home: Home, id: string, allowed: ReadonlyArray<string>) => Task = Effect.fnUntraced(
+  function* (home, id, allowed) {
     const { owner, region, run } = home
     const { narrow } = (yield* home.account).consumersOf({ region, id })
     if (!narrow) return
@@ -91,9 +95,9 @@ export const barOthers = (home: Home, id: string, allowed: ReadonlyArray<string>
       if (started) yield* follow(started, `close the endpoint service ${id} to accounts that are no longer allowed`)
     })
     yield* cloud.inspect(owner, { purpose: "allowed", about: [id, allowed] }, bar, run)
-  })
+  },
+)
 
-export const withdrawPrivateLink = (home: Home): Task =>
-  Effect.gen(function* () {
-    yield* (yield* Cloud).withdraw(home.owner, yield* anyLink(home), home.run)
-  })
+export const withdrawPrivateLink: (home: Home) => Task = Effect.fnUntraced(function* (home) {
+  yield* (yield* Cloud).withdraw(home.owner, yield* anyLink(home), home.run)
+})

@@ -13,16 +13,18 @@ import { entriesOf, type Shape } from "./Shape.js"
 // What only the data plane or the database can tell to be unsafe.
 
 /** We never compare the whole of a TidbCluster with ours, but these few fields we do. */
-export const restoreSafeguards = ({ plane, run }: Scene, { tidb }: Observed): Task =>
-  Effect.gen(function* () {
-    if (contains(tidb.spec, safeguards)) return
-    yield* plane.patch(TidbCluster, tidb, { spec: safeguards })
-    yield* run.event({
-      type: "Warning",
-      reason: "Repaired",
-      message: "The TidbCluster's Service or reclaim policy had been edited",
-    })
+export const restoreSafeguards: (scene: Scene, observed: Observed) => Task = Effect.fnUntraced(function* (
+  { plane, run },
+  { tidb },
+) {
+  if (contains(tidb.spec, safeguards)) return
+  yield* plane.patch(TidbCluster, tidb, { spec: safeguards })
+  yield* run.event({
+    type: "Warning",
+    reason: "Repaired",
+    message: "The TidbCluster's Service or reclaim policy had been edited",
   })
+})
 
 /** The operator would skip the volumes of a class that can't grow, and say so only in its log. */
 export const guardGrowth = ({ plane }: Scene, from: Shape, to: Shape): Task =>
@@ -40,12 +42,13 @@ export const guardGrowth = ({ plane }: Scene, from: Shape, to: Shape): Task =>
   )
 
 /** A store whose tables have nowhere to go stays Offline for good, and holds up all else. */
-export const guardTiFlash = (instance: Instance, from: Shape, to: Shape): Task =>
-  Effect.gen(function* () {
+export const guardTiFlash: (instance: Instance, from: Shape, to: Shape) => Task = Effect.fnUntraced(
+  function* (instance, from, to) {
     const left = to.tiflash?.replicas ?? 0
     if (left >= (from.tiflash?.replicas ?? 0)) return
     const [table] = (yield* (yield* Database).tiflashReplicas(instance)).toSorted((a, b) => b.count - a.count)
     if (!table || table.count <= left) return
     const message = `spec.tiflash.replicas: ${left}: must be at least ${table.count}, the TiFlash replicas of the table with id ${table.tableId}. Find such tables in information_schema.tiflash_replica, and lower them with ALTER TABLE ... SET TIFLASH REPLICA`
     return yield* new Stalled({ reason: "TiFlashInUse", message, recheck: "1 minute" })
-  })
+  },
+)

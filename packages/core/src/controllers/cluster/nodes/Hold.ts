@@ -10,13 +10,8 @@ import type { Scene, Task } from "../Scene.js"
 export type Hold = Waiting | Stalled
 
 /** Why this step may not start now, if it may not. An upgrade or a pause takes its place in line among the jobs. */
-export const holdOn = (
-  { cluster, run }: Scene,
-  reads: Reads,
-  step: Step | undefined,
-  now: number,
-): Task<Hold | undefined> =>
-  Effect.gen(function* () {
+export const holdOn: (scene: Scene, reads: Reads, step: Step | undefined, now: number) => Task<Hold | undefined> =
+  Effect.fnUntraced(function* ({ cluster, run }, reads, step, now) {
     if (step !== "Upgrade" && step !== "Pause") return yield* Effect.as(run.report({ queued: undefined }), undefined)
     const { queued } = cluster.status
     const since = queued?.step === step ? queued.since : timestamp(now)

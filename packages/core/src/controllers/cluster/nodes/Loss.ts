@@ -87,8 +87,8 @@ const confirmInCloud = ({ cluster, owner, region, account, run }: Scene, volumes
   )
 }
 
-export const guardData = (scene: Scene, observed: Observed | Absent): Task =>
-  Effect.gen(function* () {
+export const guardData: (scene: Scene, observed: Observed | Absent) => Task = Effect.fnUntraced(
+  function* (scene, observed) {
     if (isNew(observed.tidb)) return
     const { cluster, owner, plane } = scene
     const namespace = namespaceOf(owner)
@@ -105,4 +105,5 @@ export const guardData = (scene: Scene, observed: Observed | Absent): Task =>
     if (id && hasPassword(observed.tidb)) yield* scene.run.report({ clusterId: id })
     // During a step there may be volumes too new for the cloud to show.
     if (hasServed && !cluster.status.step && isInCloud(scene)) yield* confirmInCloud(scene, volumes)
-  })
+  },
+)

@@ -17,8 +17,8 @@ export interface Absent {
 
 const copyOf = (owner: Owner) => metadataOf(owner, `${tidbName}-shape`)
 
-export const observe = (reads: Reads, owner: Owner): Effect.Effect<Observed | Absent, Stalled | KubeError> =>
-  Effect.gen(function* () {
+export const observe: (reads: Reads, owner: Owner) => Effect.Effect<Observed | Absent, Stalled | KubeError> =
+  Effect.fnUntraced(function* (reads, owner) {
     const namespace = namespaceOf(owner)
     const tidb = yield* reads.get(TidbCluster, metadataOf(owner, tidbName))
     const shape =

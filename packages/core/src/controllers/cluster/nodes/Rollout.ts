@@ -63,89 +63,102 @@ const behind = new Waiting({
 })
 
 /** The step goes on record first, so that whoever runs next knows to shrink the pools after it. */
-const begin = (scene: Scene, from: Shape | undefined, { step, shape }: Steps.Move, mode: "grow" | "exact") =>
-  Effect.gen(function* () {
-    const { owner, site, dataPlane, run } = scene
-    const before = from ? poolsOf(owner, from) : []
-    const pools = from ? poolsOf(owner, from, shape) : poolsOf(owner, shape)
-    yield* run.save({ step })
-    yield* dataPlane.setPools(site, owner, pools, mode)
-    yield* dataPlane.awaitPools(
-      site,
-      pools.filter((pool) => !before.some((other) => equals(other, pool))),
-    )
-  })
+const begin = Effect.fnUntraced(function* (
+  scene: Scene,
+  from: Shape | undefined,
+  { step, shape }: Steps.Move,
+  mode: "grow" | "exact",
+) {
+  const { owner, site, dataPlane, run } = scene
+  const before = from ? poolsOf(owner, from) : []
+  const pools = from ? poolsOf(owner, from, shape) : poolsOf(owner, shape)
+  yield* run.save({ step })
+  yield* dataPlane.setPools(site, owner, pools, mode)
+  yield* dataPlane.awaitPools(
+    site,
+    pools.filter((pool) => !before.some((other) => equals(other, pool))),
+  )
+})
 
-const create = (scene: Scene, last: Shape | undefined, goal: Steps.Goal) =>
-  Effect.gen(function* () {
-    const { owner, plane, run } = scene
-    // The operator suspends only what has run, and root must get its password.
-    const shape = { ...(last ?? goal.wanted), paused: false }
-    yield* begin(scene, undefined, { step: "Create", shape }, "grow")
-    yield* plane.create(TidbCluster, tidbClusterOf(owner, shape))
-    if (last)
-      yield* run.event({
-        type: "Warning",
-        reason: "Repaired",
-        message: "The TidbCluster was gone, and was made again on its volumes",
-      })
-    return yield* new Waiting({ reason: "Converging", message: "Create: Waiting for TiDB Operator" })
-  })
+const create = Effect.fnUntraced(function* (scene: Scene, last: Shape | undefined, goal: Steps.Goal) {
+  const { owner, plane, run } = scene
+  // The operator suspends only what has run, and root must get its password.
+  const shape = { ...(last ?? goal.wanted), paused: false }
+  yield* begin(scene, undefined, { step: "Create", shape }, "grow")
+  yield* plane.create(TidbCluster, tidbClusterOf(owner, shape))
+  if (last)
+    yield* run.event({
+      type: "Warning",
+      reason: "Repaired",
+      message: "The TidbCluster was gone, and was made again on its volumes",
+    })
+  return yield* new Waiting({ reason: "Converging", message: "Create: Waiting for TiDB Operator" })
+})
 
 /** Once `spec.tiflash` is gone, the operator leaves what it made for it. */
-const sweepTiFlash = ({ owner, plane }: Scene, observed: Observed) =>
-  Effect.gen(function* () {
-    const set = setOf(observed, "tiflash")
-    if (observed.shape.tiflash || !set || (set.spec.replicas !== 0 && !isDrafted(observed.tidb))) return
-    // The StatefulSet goes last, since it is what says that there is something to do.
-    const service = yield* plane.live.get(OperatorService, metadataOf(owner, `${setNameOf("tiflash")}-peer`))
-    if (service) yield* plane.delete(OperatorService, service)
-    yield* plane.delete(StatefulSet, set)
-  })
+const sweepTiFlash = Effect.fnUntraced(function* ({ owner, plane }: Scene, observed: Observed) {
+  const set = setOf(observed, "tiflash")
+  if (observed.shape.tiflash || !set || (set.spec.replicas !== 0 && !isDrafted(observed.tidb))) return
+  // The StatefulSet goes last, since it is what says that there is something to do.
+  const service = yield* plane.live.get(OperatorService, metadataOf(owner, `${setNameOf("tiflash")}-peer`))
+  if (service) yield* plane.delete(OperatorService, service)
+  yield* plane.delete(StatefulSet, set)
+})
 
 /** The operator can lose its note that DDL is paused, and then calls an upgrade finished that is not. */
-const finishUpgrade = ({ cluster, run }: Scene, instance: Instance, { version, paused }: Shape) =>
-  Effect.gen(function* () {
-    const before = cluster.status.version ?? version
-    if (before !== version && !paused) yield* (yield* Database).finishUpgrade(instance)
-    yield* run.report({ version })
-  })
+const finishUpgrade = Effect.fnUntraced(function* (
+  { cluster, run }: Scene,
+  instance: Instance,
+  { version, paused }: Shape,
+) {
+  const before = cluster.status.version ?? version
+  if (before !== version && !paused) yield* (yield* Database).finishUpgrade(instance)
+  yield* run.report({ version })
+})
 
 /** Starts the next step, or ends the last one, and gives the shape that the TidbCluster then has. */
-const advance = (scene: Scene, instance: Instance, { observed, unmet, move }: Verdict, goal: Steps.Goal) =>
-  Effect.gen(function* () {
-    const { owner, site, plane, dataPlane, run } = scene
-    const { shape, tidb } = observed
-    if (!unmet) yield* finishUpgrade(scene, instance, shape)
-    if (!move) {
-      if (unmet) return shape
-      yield* dataPlane.setPools(site, owner, poolsOf(owner, shape), "exact")
-      yield* run.report({ step: undefined })
-      return shape
-    }
-    // An edit that can't be finished is not begun.
-    yield* guardGrowth(scene, shape, goal.wanted)
-    if (!unmet && !shape.paused) yield* guardTiFlash(instance, shape, goal.wanted)
-    const step = Steps.labelOf(unmet ? run.status().step : undefined, move.step)
-    yield* begin(scene, shape, { ...move, step }, unmet ? "grow" : "exact")
-    if (move.step === "Upgrade") yield* awaitCaptures(scene.cluster, move.shape.version)
-    yield* plane.patch(TidbCluster, tidb, patchOf(owner, shape, move.shape))
-    yield* run.event({ reason: "StepStarted", message: `Started the step ${move.step}` })
-    return move.shape
-  })
+const advance = Effect.fnUntraced(function* (
+  scene: Scene,
+  instance: Instance,
+  { observed, unmet, move }: Verdict,
+  goal: Steps.Goal,
+) {
+  const { owner, site, plane, dataPlane, run } = scene
+  const { shape, tidb } = observed
+  if (!unmet) yield* finishUpgrade(scene, instance, shape)
+  if (!move) {
+    if (unmet) return shape
+    yield* dataPlane.setPools(site, owner, poolsOf(owner, shape), "exact")
+    yield* run.report({ step: undefined })
+    return shape
+  }
+  // An edit that can't be finished is not begun.
+  yield* guardGrowth(scene, shape, goal.wanted)
+  if (!unmet && !shape.paused) yield* guardTiFlash(instance, shape, goal.wanted)
+  const step = Steps.labelOf(unmet ? run.status().step : undefined, move.step)
+  yield* begin(scene, shape, { ...move, step }, unmet ? "grow" : "exact")
+  if (move.step === "Upgrade") yield* awaitCaptures(scene.cluster, move.shape.version)
+  yield* plane.patch(TidbCluster, tidb, patchOf(owner, shape, move.shape))
+  yield* run.event({ reason: "StepStarted", message: `Started the step ${move.step}` })
+  return move.shape
+})
 
-const report = ({ cluster, run }: Scene, observed: Observed, goal: Steps.Goal, now: number) =>
-  Effect.gen(function* () {
-    const steps = Steps.remaining(observed.shape, goal)
-    const needsWindow = !observed.shape.paused && steps.some((step) => step === "Upgrade" || step === "Refresh")
-    const opensAt = needsWindow ? closedUntil(cluster.spec.maintenanceWindow, now) : undefined
-    if (opensAt) yield* run.recheck(opensAt - now)
-    yield* run.report({
-      components: nodesOf(observed),
-      pendingSteps: steps.length > 0 ? steps : undefined,
-      nextWindow: opensAt ? timestamp(opensAt) : undefined,
-    })
+const report = Effect.fnUntraced(function* (
+  { cluster, run }: Scene,
+  observed: Observed,
+  goal: Steps.Goal,
+  now: number,
+) {
+  const steps = Steps.remaining(observed.shape, goal)
+  const needsWindow = !observed.shape.paused && steps.some((step) => step === "Upgrade" || step === "Refresh")
+  const opensAt = needsWindow ? closedUntil(cluster.spec.maintenanceWindow, now) : undefined
+  if (opensAt) yield* run.recheck(opensAt - now)
+  yield* run.report({
+    components: nodesOf(observed),
+    pendingSteps: steps.length > 0 ? steps : undefined,
+    nextWindow: opensAt ? timestamp(opensAt) : undefined,
   })
+})
 
 const isOnlyRefresh = (steps: ReadonlyArray<Step>): boolean => steps.every((step) => step === "Refresh")
 
@@ -182,8 +195,8 @@ const disarm = ({ cluster, run }: Scene) =>
     : run.amend({ metadata: { annotations: { [annotations.forceRestart]: null } } })
 
 /** Takes the Cluster's nodes, and the pools under them, one step towards the goal. */
-export const rollOut = (scene: Scene, instance: Instance, cached: Observed | Absent, goal: Steps.Goal): Task =>
-  Effect.gen(function* () {
+export const rollOut: (scene: Scene, instance: Instance, cached: Observed | Absent, goal: Steps.Goal) => Task =
+  Effect.fnUntraced(function* (scene, instance, cached, goal) {
     const { cluster, owner, site, plane, dataPlane } = scene
     const now = yield* Clock.currentTimeMillis
     if (cached.tidb) yield* report(scene, cached, goal, now)

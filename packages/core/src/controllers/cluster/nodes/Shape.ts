@@ -1,6 +1,7 @@
-import { Option, Schema } from "effect"
+import { Either, Schema } from "effect"
 import { type Component, components } from "../../../api/Cluster.js"
 import { Settings } from "../../../api/ClusterFeatures.js"
+import { decoderOf } from "../../../kube/Decoder.js"
 import type { TidbCluster } from "../Kinds.js"
 
 // The operator respells a TidbCluster, so what we gave it is kept beside it. Later releases must read this form.
@@ -52,9 +53,16 @@ export const annotation = "cloud.pingcap.com/shape"
 
 export const encode: (shape: Shape) => string = Schema.encodeSync(Schema.parseJson(Shape))
 
-const decodeText = Schema.decodeUnknownOption(Schema.parseJson(Shape))
+const decodeValue = decoderOf(Shape)
 
-export const decode = (text: string | undefined): Shape | undefined => Option.getOrUndefined(decodeText(text))
+const decodeText = (text: string) =>
+  Either.flatMap(
+    Either.try((): unknown => JSON.parse(text)),
+    decodeValue,
+  )
+
+export const decode = (text: string | undefined): Shape | undefined =>
+  text === undefined ? undefined : Either.getOrUndefined(decodeText(text))
 
 export const entriesOf = (shape: Shape): ReadonlyArray<readonly [Component, Nodes]> =>
   components.flatMap((component) => {

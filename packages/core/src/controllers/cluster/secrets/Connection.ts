@@ -24,51 +24,55 @@ export const ownConnection = (cluster: Cluster, owner: Owner): Effect.Effect<Own
     (secret) => (secret && owns(owner, secret) ? secret : undefined),
   )
 
-/** Writes the connection Secret, in the form of the Service Binding specification, and names it in the status. */
-export const publishConnection = (
-  scene: Scene,
-  { host, port, ca }: { readonly host: string; readonly port: number; readonly ca: string },
-): Task =>
-  Effect.gen(function* () {
-    const { cluster, owner, run } = scene
-    // Read here, since this very run may have replaced it.
-    const password = secretValue(yield* findSecret(scene, secretNames.rootPassword), "root")
-    if (!password) return yield* new Waiting({ reason: "Converging", message: "Waiting for root's Secret" })
-    const kube = yield* Kube
-    const ref = connectionRef(cluster)
-    const draft = {
-      metadata: { ...ref, labels: labelsOf(owner), ownerReferences: [controllerReference(Cluster, cluster)] },
-      type: "servicebinding.io/mysql",
-      data: secretData({ type: "mysql", host, port: `${port}`, username: "root", password, "ca.crt": ca }),
-    }
-    const existing = (yield* ownConnection(cluster, owner)) ?? (yield* kube.get(Secret, ref))
-    if (existing && !owns(owner, existing)) {
-      const message = `The Secret ${ref.name} exists and is not this Cluster's; delete or rename it`
-      return yield* new Stalled({ reason: "ForeignSecret", message })
-    }
-    if (!existing && (yield* kube.get(Namespace, { name: ref.namespace ?? "" }))?.metadata.deletionTimestamp) {
-      const message =
-        "The namespace is being deleted, and took the connection Secret with it. If spec.deletionProtection holds this Cluster, lift it or move the data"
-      return yield* new Stalled({ reason: "NamespaceDeleting", message })
-    }
-    // Applying would take over a Secret that somebody made a moment ago; creating fails instead.
-    if (!existing) yield* kube.create(OwnSecret, draft)
-    else if (!contains(existing, draft)) yield* kube.patch(OwnSecret, existing, draft)
-    yield* run.report({ binding: { name: ref.name } })
-  })
+interface Address {
+  readonly host: string
+  readonly port: number
+  readonly ca: string
+}
 
-export const withdrawConnection = (cluster: Cluster, owner: Owner): Effect.Effect<void, KubeError, Kube> =>
-  Effect.gen(function* () {
+/** Writes the connection Secret, in the form of the Service Binding specification, and names it in the status. */
+export const publishConnection: (scene: Scene, address: Address) => Task = Effect.fnUntraced(function* (
+  scene,
+  { host, port, ca },
+) {
+  const { cluster, owner, run } = scene
+  // Read here, since this very run may have replaced it.
+  const password = secretValue(yield* findSecret(scene, secretNames.rootPassword), "root")
+  if (!password) return yield* new Waiting({ reason: "Converging", message: "Waiting for root's Secret" })
+  const kube = yield* Kube
+  const ref = connectionRef(cluster)
+  const draft = {
+    metadata: { ...ref, labels: labelsOf(owner), ownerReferences: [controllerReference(Cluster, cluster)] },
+    type: "servicebinding.io/mysql",
+    data: secretData({ type: "mysql", host, port: `${port}`, username: "root", password, "ca.crt": ca }),
+  }
+  const existing = (yield* ownConnection(cluster, owner)) ?? (yield* kube.get(Secret, ref))
+  if (existing && !owns(owner, existing)) {
+    const message = `The Secret ${ref.name} exists and is not this Cluster's; delete or rename it`
+    return yield* new Stalled({ reason: "ForeignSecret", message })
+  }
+  if (!existing && (yield* kube.get(Namespace, { name: ref.namespace ?? "" }))?.metadata.deletionTimestamp) {
+    const message =
+      "The namespace is being deleted, and took the connection Secret with it. If spec.deletionProtection holds this Cluster, lift it or move the data"
+    return yield* new Stalled({ reason: "NamespaceDeleting", message })
+  }
+  // Applying would take over a Secret that somebody made a moment ago; creating fails instead.
+  if (!existing) yield* kube.create(OwnSecret, draft)
+  else if (!contains(existing, draft)) yield* kube.patch(OwnSecret, existing, draft)
+  yield* run.report({ binding: { name: ref.name } })
+})
+
+export const withdrawConnection: (cluster: Cluster, owner: Owner) => Effect.Effect<void, KubeError, Kube> =
+  Effect.fnUntraced(function* (cluster, owner) {
     const kube = yield* Kube
     const secret = yield* kube.live.get(OwnSecret, connectionRef(cluster))
     if (secret && owns(owner, secret)) yield* kube.delete(OwnSecret, secret)
   })
 
 /** Keeps a published password current, also while the endpoint that is published with it is in trouble. */
-export const republishPassword = (scene: Scene): Task =>
-  Effect.gen(function* () {
-    const published = yield* ownConnection(scene.cluster, scene.owner)
-    const password = (yield* findSecret(scene, secretNames.rootPassword))?.data?.root
-    if (!published || !password || published.data?.password === password) return
-    yield* (yield* Kube).patch(OwnSecret, published, { data: { password } })
-  })
+export const republishPassword: (scene: Scene) => Task = Effect.fnUntraced(function* (scene) {
+  const published = yield* ownConnection(scene.cluster, scene.owner)
+  const password = (yield* findSecret(scene, secretNames.rootPassword))?.data?.root
+  if (!published || !password || published.data?.password === password) return
+  yield* (yield* Kube).patch(OwnSecret, published, { data: { password } })
+})
