@@ -565,14 +565,26 @@ describe("where changes are operations", () => {
       world.apply(Cluster, examples.cluster),
     ])
 
-  story("one that keeps failing is reported, and tried again slowly until it works", onGcp, function* () {
-    yield* meddle((cloud) => cloud.set("quota", { purpose: "quota", tag: "private-link", uses: [] }))
-    yield* Effect.zipRight(edit({ access }), TestClock.adjust("5 minutes"))
-    expect(yield* ready).toMatchObject({ reason: "CloudQuotaExceeded", message: expect.stringContaining("quota") })
-    expect((yield* sent).filter((effect) => /^create .*private-link/.test(effect))).toHaveLength(3)
-    yield* after(remove("quota"))
-    expect([yield* reason, (yield* inCloud("private-link")).length]).toEqual(["Ready", 1])
-  })
+  // A periodic check, whose time is random, would be one more try.
+  const withoutChecks = Layer.mergeAll(
+    MemoryPorts.installation,
+    MemoryPorts.dataPlane,
+    Cloud.layer([MemoryPorts.cloudDriver("gcp")], { driftInterval: "1 day" }),
+  )
+
+  story(
+    "one that keeps failing is reported, and tried again slowly until it works",
+    onGcp,
+    function* () {
+      yield* meddle((cloud) => cloud.set("quota", { purpose: "quota", tag: "private-link", uses: [] }))
+      yield* Effect.zipRight(edit({ access }), TestClock.adjust("5 minutes"))
+      expect(yield* ready).toMatchObject({ reason: "CloudQuotaExceeded", message: expect.stringContaining("quota") })
+      expect((yield* sent).filter((effect) => /^create .*private-link/.test(effect))).toHaveLength(3)
+      yield* after(remove("quota"))
+      expect([yield* reason, (yield* inCloud("private-link")).length]).toEqual(["Ready", 1])
+    },
+    withoutChecks,
+  )
 })
 
 const federatesLate = Cloud.layer([
