@@ -57,6 +57,9 @@ export interface Session extends Services {
 
 type Credentials = STSClientConfig["credentials"]
 
+/** A session is replaced every few minutes and never closed, so its idle connections must end by themselves. */
+const idle = { timeout: 5_000 }
+
 const configOf = ({ endpoint, requestTimeout = "30 seconds" }: Options, region: string, credentials?: Credentials) => ({
   region,
   endpoint,
@@ -65,7 +68,12 @@ const configOf = ({ endpoint, requestTimeout = "30 seconds" }: Options, region: 
   // The SDK's own retries would repeat a create whose reply was lost.
   maxAttempts: 1,
   defaultsMode: "standard" as const,
-  requestHandler: { requestTimeout: Duration.toMillis(requestTimeout), throwOnRequestTimeout: true },
+  requestHandler: {
+    requestTimeout: Duration.toMillis(requestTimeout),
+    throwOnRequestTimeout: true,
+    httpAgent: idle,
+    httpsAgent: idle,
+  },
 })
 
 type Config = ReturnType<typeof configOf>
