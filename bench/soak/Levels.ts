@@ -6,8 +6,8 @@ import { attempt, type SandboxError } from "../../packages/sandbox/src/SandboxEr
 import * as Http from "../../packages/sandbox/src/system/Http.js"
 import type { Host } from "./Hosts.js"
 
-/** The growth in one round that counts as a leak. */
-export const limits = { heapMiB: 1, residentMiB: 8, sockets: 1, fibers: 1 } as const
+/** The growth in one round that counts as a leak. The heap also holds compiled code, of which V8 is still making more. */
+export const limits = { heapMiB: 2, residentMiB: 8, sockets: 1, fibers: 1 } as const
 export type Measure = keyof typeof limits
 export const measures = Object.keys(limits) as ReadonlyArray<Measure>
 

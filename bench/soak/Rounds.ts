@@ -62,14 +62,15 @@ export const run = (
     yield* insist(clouds.map((cloud) => edit("Cluster", mainOf(cloud), { paused: false, backup: null })))
     yield* clear(tenant, limit)
     for (let index = 1; index <= rounds; index++) {
-      let isOver = false
-      const work = Effect.map(round(tenant, index % 2 ? "aws" : "gcp", index, limit), () => {
-        isOver = true
-      })
-      const faults = Faults.spoilClouds(["throttle", "lose-reply"], 4, () => isOver)
+      const work = round(tenant, index % 2 ? "aws" : "gcp", index, limit)
+      // Faults without an end would meet each retry, and so drive a backoff up to minutes.
+      const end = performance.now() + 10_000
+      const faults = Faults.spoilClouds(["throttle", "lose-reply"], 4, () => performance.now() > end)
       // After a cut, every watch must be opened anew, and the old ones let go.
       const cut = Effect.sync(() => hosts.relays.map((relay) => relay.cut()))
       yield* Effect.all([cut, work, faults], { concurrency: "unbounded" })
+      // Idle connections to the clouds last five seconds.
+      yield* Effect.sleep("4 seconds")
       const roles = yield* hosts.roles
       const [leader, standby] = yield* Effect.all([levelOf(roles.leader), levelOf(roles.standby)], { concurrency: 2 })
       series.leader.push(leader)
