@@ -212,7 +212,9 @@ const once = (transport: Transport, telemetry: Telemetry["Type"], endpoint: Endp
     // The silence is timed, not the request: a healthy watch or a long list may take as long as it likes.
     const silence = setTimeout(() => {
       onError(new Silence(call.silenceMillis, status !== 0))
-      transport.renew()
+      // A watch may only have had nothing to say, and pings tell whether an HTTP/2 connection lives.
+      if (call.stream && status !== 0) transport.dropIdle()
+      else transport.renew()
     }, call.silenceMillis)
 
     cancel = transport.send(endpoint, call, {

@@ -109,6 +109,11 @@ export class Transport {
   /** Makes later requests use new connections. Those under way carry on. */
   renew(): void {
     for (const session of this.sessions) session.retire()
+    this.dropIdle()
+  }
+
+  /** Closes the HTTP/1.1 connections that are not in use, which nothing would find dead. */
+  dropIdle(): void {
     for (const sockets of Object.values(this.agent?.freeSockets ?? {})) {
       for (const socket of [...(sockets ?? [])]) socket.destroy()
     }
