@@ -120,6 +120,16 @@ describe.concurrent("a watch", () => {
   }
 
   rule(
+    "that is only quiet is opened again on the same connection",
+    function* ({ proxy, requests, watching }) {
+      yield* watching
+      yield* until(() => expect(requests("watch").length).toBeGreaterThan(1))
+      expect(proxy.connections).toBe(1)
+    },
+    { watchSilence: "3 seconds" },
+  )
+
+  rule(
     "that is healthy outlives the request timeout, and asks for bookmarks",
     function* ({ put, sees, requests, watching }) {
       yield* Effect.all([watching, Effect.sleep("5 seconds"), put("a"), sees("a")])

@@ -3,7 +3,7 @@ import { createServer } from "node:http"
 import { text } from "node:stream/consumers"
 import { inspect } from "node:util"
 import { Effect } from "effect"
-import { expect, onTestFinished, test } from "vitest"
+import { expect, onTestFinished, test, vi } from "vitest"
 import { Aws } from "../src/index.js"
 
 const accountId = "123456789012"
@@ -15,7 +15,7 @@ const denied = [403, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>No
 const callerIs = (arn) => ok("GetCallerIdentity", `<Account>${accountId}</Account><Arn>${arn}</Arn>`)
 
 /** A driver for an AWS that gives these answers, by action or for S3 by method: those that the sandbox never gives. */
-const driverFor = async (answers) => {
+const driverFor = async (answers, onServer = (_server) => {}) => {
   const all = { GetCallerIdentity: callerIs(`arn:aws:iam::${accountId}:user/us`), ...answers }
   const server = createServer(async (request, response) => {
     const sent = await text(request)
@@ -23,6 +23,7 @@ const driverFor = async (answers) => {
     const [status, body] = all[action] ?? all[request.method](sent)
     response.writeHead(status).end(body)
   })
+  onServer(server)
   await once(server.listen(0, "127.0.0.1"), "listening")
   onTestFinished(() => void server.close())
   const endpoint = `http://127.0.0.1:${server.address().port}`
@@ -31,6 +32,20 @@ const driverFor = async (answers) => {
 
 const accountFor = async (answers) => Effect.runPromise((await driverFor(answers)).open(access))
 const failureOf = (call) => Effect.runPromise(Effect.flip(call))
+
+test("an idle connection is closed although the far end would keep it", async () => {
+  const sockets = []
+  const driver = await driverFor({}, (server) => {
+    server.keepAliveTimeout = 0
+    // Node takes this hint only in place of a limit of its own, so it shortens the wait and no more.
+    server.prependListener("request", ({ socket }, response) => {
+      sockets.push(socket)
+      response.setHeader("connection", "keep-alive").setHeader("keep-alive", "timeout=2")
+    })
+  })
+  await Effect.runPromise(driver.open(access))
+  await vi.waitFor(() => expect(sockets.map(({ destroyed }) => destroyed)).toEqual([true]), 20_000)
+})
 
 test("a role that cannot be assumed is named, and the call that needed it is not blamed", async () => {
   const role = `arn:aws:iam::${accountId}:role/theirs`
