@@ -39,7 +39,6 @@ const libraries = new Set(
     .map(([, specifier]) => specifier),
 )
 assert(libraries.has("@aws-sdk/client-ec2") && libraries.has("effect"))
-await import("reflect-metadata")
 for (const library of libraries) await import(library)
 
 const helm = (...args) => execFileSync("helm", args, { encoding: "utf8" }).trim()
