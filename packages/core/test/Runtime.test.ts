@@ -121,6 +121,23 @@ describe("a reconcile's own writes", () => {
     expect(seen).toEqual(["work"])
   })
 
+  for (const [what, before, count] of [
+    ["do not, if they only apply", () => Effect.void, 1],
+    ["do, if they apply what was read", (kube) => kube.get(ConfigMap, settings), 2],
+    ["do, if they apply what was listed", (kube) => kube.list(ConfigMap), 2],
+  ]) {
+    rule(`${what}, and drift is still repaired`, function* ({ world, runs, start, add }) {
+      const draft = { metadata: settings, data: { a: "b" } }
+      yield* start(() =>
+        Effect.flatMap(Kube, (kube) => Effect.asVoid(Effect.zipRight(before(kube), kube.apply(ConfigMap, draft)))),
+      )
+      yield* Effect.zipRight(add("a"), world.settle())
+      expect(runs.length).toBe(count)
+      yield* Effect.zipRight(world.apply(ConfigMap, { ...draft, data: { a: "drifted" } }), world.settle())
+      expect((yield* world.get(ConfigMap, settings)).data).toEqual(draft.data)
+    })
+  }
+
   rule("to the spec are applied before they count as observed", function* ({ world, start, add, status }) {
     yield* start((gadget, run) =>
       Effect.as(gadget.spec.size === 1 ? run.amend({ spec: { size: 3 } }) : Effect.void, { seen: gadget.spec.size }),

@@ -4,6 +4,7 @@ import type { Connection, Endpoint } from "./Connection.js"
 import { ApiError, messageOf, Silence, Unreachable } from "./Errors.js"
 import type { Ref } from "./Meta.js"
 import * as PortForward from "./PortForward.js"
+import { traced } from "./Spans.js"
 import { Telemetry } from "./Telemetry.js"
 import { type Request, Transport } from "./Transport.js"
 import * as Wire from "./Wire.js"
@@ -43,14 +44,22 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
     const { fieldManager } = options
     const silenceMillis = Duration.toMillis(options.requestTimeout ?? "30 seconds")
     const watchSilenceMillis = Duration.toMillis(options.watchSilence ?? "70 seconds")
-    const writing = { fieldManager, fieldValidation: "Strict" }
+    const writing = Wire.queryOf({ fieldManager, fieldValidation: "Strict" })
+    const reading = { "user-agent": fieldManager, accept: json }
+    const sending = { ...reading, "content-type": json }
+    const merging = { ...reading, "content-type": "application/merge-patch+json" }
+    const applying = { ...reading, "content-type": "application/apply-patch+yaml" }
+    const accept = ({ metadataOnly }: Selection, suffix: string) =>
+      metadataOnly
+        ? { ...reading, accept: `${json};as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,${json}` }
+        : reading
 
     const call = (method: string, path: string, body?: unknown, headers?: Request["headers"]): Call => ({
       method,
       path,
       silenceMillis,
       body: body === undefined ? undefined : JSON.stringify(body),
-      headers: { "user-agent": fieldManager, accept: json, ...(body ? { "content-type": json } : {}), ...headers },
+      headers: headers ?? (body ? sending : reading),
     })
 
     const exchange = <A, E>(
@@ -61,14 +70,11 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
     ): Effect.Effect<A, ReadError | E> =>
       ref && !Wire.isAddressable(ref.name)
         ? new ApiError({ code: 404, reason: "NotFound", message: `no object can be named "${ref.name}"` })
-        : send(request, guard).pipe(
-            Effect.flatMap(decode),
-            Effect.withSpan(`kube ${request.method}`, {
-              kind: "client",
-              attributes: { "url.path": request.path },
-              captureStackTrace: false,
-            }),
-          )
+        : traced(Effect.flatMap(send(request, guard), decode), () => ({
+            name: `kube ${request.method}`,
+            kind: "client",
+            attributes: { "url.path": request.path },
+          }))
 
     return {
       reconnect: Effect.sync(() => transport.renew()),
@@ -99,15 +105,20 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
           return Effect.asVoid(send({ ...request, silenceMillis: watchSilenceMillis, stream }, Effect.void))
         }),
       create: (resource, ref, body) => {
-        const path = Wire.pathOf(resource, { namespace: ref.namespace }, writing)
+        const path = Wire.pathOf(resource, { namespace: ref.namespace }) + writing
         return exchange(undefined, call("POST", path, body), checkWriteGuard, Wire.decodeObject)
       },
       patch: (resource, ref, patch) => {
-        const path =
+        const { namespace, name } = ref
+        const request =
           patch.type === "apply"
-            ? Wire.pathOf(resource, ref, { ...writing, force: "true" })
-            : Wire.pathOf(resource, { ...ref, subresource: patch.subresource }, writing)
-        const request = call("PATCH", path, patch.body, { "content-type": patchTypes[patch.type] })
+            ? call("PATCH", `${Wire.pathOf(resource, ref)}${writing}&force=true`, patch.body, applying)
+            : call(
+                "PATCH",
+                Wire.pathOf(resource, { namespace, name, subresource: patch.subresource }) + writing,
+                patch.body,
+                merging,
+              )
         return exchange(ref, request, checkWriteGuard, Wire.decodeObject)
       },
       delete: (resource, ref, uid) => {
@@ -120,16 +131,17 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
         Effect.flatMap(connection.endpoint, (endpoint) => PortForward.open(endpoint, Wire.forwardingPathOf(pod, port))),
       logs: (pod, { container, tailLines }) => {
         const path = Wire.pathOf(Wire.pods, { ...pod, subresource: "log" }, { container, tailLines })
-        return exchange(pod, call("GET", path, undefined, { accept: `${json}, */*` }), Effect.void, Either.right)
+        return exchange(
+          pod,
+          call("GET", path, undefined, { ...reading, accept: `${json}, */*` }),
+          Effect.void,
+          Either.right,
+        )
       },
     }
   })
 
 const json = "application/json"
-const patchTypes = { merge: "application/merge-patch+json", apply: "application/apply-patch+yaml" }
-
-const accept = ({ metadataOnly }: Selection, suffix: string): Request["headers"] =>
-  metadataOnly ? { accept: `${json};as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,${json}` } : {}
 
 const byLine = (onLine: (line: string) => ReadError | undefined): NonNullable<Call["stream"]> => {
   let rest = ""

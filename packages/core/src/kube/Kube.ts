@@ -3,7 +3,6 @@ import type { Api, RawObject } from "./Api.js"
 import * as Audit from "./Audit.js"
 import * as Cache from "./Cache.js"
 import type { Connection } from "./Connection.js"
-import * as Entry from "./Entry.js"
 import { isConflict, isNotFound, type KubeconfigError, type KubeError } from "./Errors.js"
 import type { Options as HttpOptions } from "./HttpApi.js"
 import * as HttpApi from "./HttpApi.js"
@@ -106,10 +105,10 @@ export class Kube extends Context.Tag("@infra/core/Kube")<Kube, KubeClient>() {
 
 const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
   const live = liveReads(api)
-  const cached = cachedReads(cache, live)
+  const { keep, ...cached } = cachedReads(cache, live)
 
-  const write = <Body, Input>(kind: Kind<Body, Input>, ref: Ref, conditional: boolean, request: Result<RawObject>) =>
-    Effect.flatMap(cache.write(kind, ref, { conditional }, request), (raw) => whole(Entry.decode(kind, raw)))
+  const write = <Body, Input>(kind: Kind<Body, Input>, ref: Ref, manner: Cache.Manner, request: Result<RawObject>) =>
+    Effect.flatMap(cache.write(kind, ref, manner, request), (raw) => whole(cache.decode(kind, raw)))
 
   const manifestOf = (resource: Resource, draft: object) => ({
     apiVersion: apiVersionOf(resource),
@@ -119,9 +118,22 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
 
   const patch = <Body, Input>(kind: Kind<Body, Input>, { metadata }: HasMetadata, changes: object, status: boolean) => {
     const given = "metadata" in changes ? changes.metadata : undefined
-    const body = { ...changes, metadata: { ...(given ?? {}), resourceVersion: metadata.resourceVersion } }
+    const precondition = { resourceVersion: metadata.resourceVersion }
+    const body = Object.assign({}, changes, { metadata: Object.assign({}, given, precondition) })
     const subresource = status && kind.statusSubresource ? "status" : undefined
-    return write(kind, metadata, true, api.patch(kind, metadata, { type: "merge", body, subresource }))
+    return write(kind, metadata, "conditional", api.patch(kind, metadata, { type: "merge", body, subresource }))
+  }
+
+  const apply = <Body, Input>(
+    kind: Kind<Body, Input>,
+    draft: Draft<Input>,
+    drift: Intent.Drift,
+    current: HasMetadata | undefined,
+  ) => {
+    // With the uid, an object that was deleted or replaced since it was read is a conflict, and is not brought back.
+    const metadata = { uid: current?.metadata.uid, annotations: { [Intent.annotation]: Intent.digestOf(draft, drift) } }
+    const body = manifestOf(kind, merge(draft, { metadata }) ?? {})
+    return write(kind, draft.metadata, "apply", api.patch(kind, draft.metadata, { type: "apply", body }))
   }
 
   return {
@@ -130,20 +142,12 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
     api,
     watches: Effect.sync(cache.watches),
     create: (kind, draft) =>
-      write(kind, draft.metadata, true, api.create(kind, draft.metadata, manifestOf(kind, draft))),
+      write(kind, draft.metadata, "conditional", api.create(kind, draft.metadata, manifestOf(kind, draft))),
     apply: (kind, draft, { drift = "repair" } = {}) =>
-      Effect.gen(function* () {
-        const current = yield* Effect.catchTag(cached.get(kind, draft.metadata), "Malformed", () =>
-          Effect.succeed(undefined),
-        )
-        if (current && Intent.isMet(current, draft, drift)) return current
-        // With the uid, an object that was deleted or replaced since it was read is a conflict, and is not brought back.
-        const metadata = {
-          uid: current?.metadata.uid,
-          annotations: { [Intent.annotation]: Intent.digestOf(draft, drift) },
-        }
-        const body = manifestOf(kind, merge(draft, { metadata }) ?? {})
-        return yield* write(kind, draft.metadata, false, api.patch(kind, draft.metadata, { type: "apply", body }))
+      Effect.matchEffect(keep(kind, draft.metadata), {
+        onSuccess: (current) =>
+          current && Intent.isMet(current, draft, drift) ? Effect.succeed(current) : apply(kind, draft, drift, current),
+        onFailure: (error) => (error._tag === "Malformed" ? apply(kind, draft, drift, undefined) : error),
       }),
     patch: (kind, object, changes) => patch(kind, object, changes as object, false),
     patchStatus: (kind, object, status) => quietly(patch(kind, object, { status }, true)),
@@ -157,7 +161,7 @@ const clientOf = (api: Api, cache: Cache.Cache): KubeClient => {
         ),
         Effect.map((lingering) => lingering ?? { gone: metadata.uid }),
       )
-      return Effect.asVoid(cache.write(resource, metadata, { conditional: false }, request))
+      return Effect.asVoid(cache.write(resource, metadata, "delete", request))
     },
     subscribe: (kind, listener) =>
       Effect.asVoid(

@@ -60,7 +60,8 @@ export const liveReads = (api: Api): Reads => {
   }
 }
 
-export const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
+/** `keep` is the `get` of an `apply`, whose own write is no news to it. */
+export const cachedReads = (cache: Cache.Cache, live: Reads): Reads & { readonly keep: Reads["get"] } => {
   /** A client that watches one namespace must not answer "absent" for the others. */
   const isUnwatched = <Body, Input>(kind: Kind<Body, Input>, namespace: string | undefined) => {
     const watched = cache.selectionOf(kind).namespace
@@ -80,18 +81,25 @@ export const cachedReads = (cache: Cache.Cache, live: Reads): Reads => {
     isUnwatched(kind, namespace) ? Effect.void : select(kind, { namespace, labels })
 
   // The casts hold because a kind's informer stores what `Entry.decode` made with that kind.
-  return {
-    get: <Body, Input>(kind: Kind<Body, Input>, ref: Ref) => {
+  const getBy =
+    (how: "get" | "keep") =>
+    <Body, Input>(kind: Kind<Body, Input>, ref: Ref) => {
       if (isUnwatched(kind, ref.namespace) || (kind.scope === "Namespaced" && !ref.namespace))
         return live.get(kind, ref)
       return Effect.flatMap(
-        Effect.suspend(() => cache.informerOf(kind).read((store, reader) => store.get(Cache.keyIn(kind, ref), reader))),
+        Effect.suspend(() =>
+          cache.informerOf(kind).read((store, reader) => store[how](Cache.keyIn(kind, ref), reader)),
+        ),
         (entry) => {
           if (!entry) return Effect.succeed(undefined)
           return kind.metadataOnly ? live.get(kind, ref) : whole(entry as Entry.Entry<Body>)
         },
       )
-    },
+    }
+
+  return {
+    get: getBy("get"),
+    keep: getBy("keep"),
     list: <Body, Input>(kind: Kind<Body, Input>, query: QueryOf<Body> = {}) =>
       kind.metadataOnly || isUnwatched(kind, query.namespace)
         ? Effect.zipRight(follow(kind, query), live.list(kind, watchedPart(kind, query)))

@@ -22,11 +22,16 @@ interface Write {
   readonly writer: Reader | undefined
   /** The versions of the changes that the writer was not woken for. */
   readonly withheld: Array<string>
+  /** Whether the writer has read the object for more than to keep it as it should be. */
+  hasRead: boolean
 }
 
 export type WriteResult<A> =
-  /** `quiet`: the reply holds no change but the writer's own, and the writer need not hear of that. */
-  | { readonly _tag: "Stored"; readonly object: A; readonly quiet: boolean }
+  /**
+   * `quiet`: the reply holds no change but the writer's own, and the writer need not hear of that.
+   * `applied`: the write did all that the writer's `keep` was for, so that alone is no reason to hear of it.
+   */
+  | { readonly _tag: "Stored"; readonly object: A; readonly quiet: boolean; readonly applied?: boolean }
   /** The object still exists, but this store no longer selects it. */
   | { readonly _tag: "Left"; readonly resourceVersion: string }
   | { readonly _tag: "Gone"; readonly uid: string }
@@ -44,6 +49,7 @@ export class Store<A extends HasMetadata> {
   private readonly objects = new Map<string, A>()
   private readonly indexes = new Map<string, Index>()
   private readonly keys = new Topics()
+  private readonly kept = new Topics()
   private readonly listeners = new Set<(change: Change) => void>()
   private readonly writes = new Map<string, Array<Write>>()
   /** Versions that our own writes put here before the watch delivered them. */
@@ -53,6 +59,12 @@ export class Store<A extends HasMetadata> {
 
   get(key: string, reader?: Reader): A | undefined {
     reader?.follow(this.keys, key)
+    return this.objects.get(key)
+  }
+
+  /** As `get`, for a reader that only looks whether the object must be applied. */
+  keep(key: string, reader?: Reader): A | undefined {
+    reader?.follow(this.kept, key)
     return this.objects.get(key)
   }
 
@@ -73,6 +85,7 @@ export class Store<A extends HasMetadata> {
 
   wakeAll(): void {
     this.keys.wakeAll()
+    this.kept.wakeAll()
     for (const index of this.indexes.values()) index.topics.wakeAll()
   }
 
@@ -114,7 +127,7 @@ export class Store<A extends HasMetadata> {
 
   /** Notes that a write to `key` is starting, and returns the function that takes its result. */
   beginWrite(key: string, writer: Reader | undefined): (result: WriteResult<A>) => void {
-    const write: Write = { writer, withheld: [] }
+    const write: Write = { writer, withheld: [], hasRead: false }
     this.writes.set(key, [...(this.writes.get(key) ?? []), write])
     return (result) => {
       this.overlay(key, result)
@@ -126,7 +139,7 @@ export class Store<A extends HasMetadata> {
       // What else happened to an object that is no longer here matters no more than its going.
       const left = result._tag === "Gone" || result._tag === "Left"
       if (!left && write.withheld.some((version) => version !== own)) writer?.wake()
-      else if (result._tag !== "Stored" || !result.quiet) writer?.echo()
+      else if (result._tag !== "Stored" || !(result.quiet || (result.applied && !write.hasRead))) writer?.echo()
     }
   }
 
@@ -169,12 +182,14 @@ export class Store<A extends HasMetadata> {
 
   private announce(key: string, readers: Set<Reader>, version: string, initial: boolean): void {
     const writers: Array<Reader> = []
-    for (const { writer, withheld } of this.writes.get(key) ?? []) {
-      if (!writer) continue
-      writers.push(writer)
-      if (readers.has(writer)) withheld.push(version)
+    const concerned = new Set([...readers, ...this.kept.of(key)])
+    for (const write of this.writes.get(key) ?? []) {
+      if (!write.writer) continue
+      writers.push(write.writer)
+      write.hasRead ||= readers.has(write.writer)
+      if (concerned.has(write.writer)) write.withheld.push(version)
     }
-    for (const reader of readers) if (!writers.includes(reader)) reader.wake()
+    for (const reader of concerned) if (!writers.includes(reader)) reader.wake()
     for (const listener of this.listeners) listener({ key, initial, writers })
   }
 

@@ -128,7 +128,8 @@ export class Transport {
     if (this.closed) throw new Error("the client is closed")
     this.adopt(endpoint)
     const path = endpoint.server.pathname.replace(/\/$/, "") + request.path
-    const full = { ...request, path, headers: { ...endpoint.headers, ...request.headers } }
+    const headers = Object.assign({}, endpoint.headers, request.headers)
+    const full = { method: request.method, path, headers, body: request.body }
     const agent = endpoint.proxy ?? this.agent
     if (agent) return exchange.overHttp1(endpoint, agent, full)
     for (const session of this.sessions) if (session.hasRoom) return exchange.overHttp2(session, full)
@@ -212,17 +213,17 @@ class Exchange {
 
   overHttp2(session: Session, { method, path, headers, body }: Request): true {
     const stream = session.client.request(
-      { ...headers, ":method": method, ":path": path },
+      { ":method": method, ":path": path, ...headers },
       { endStream: body === undefined },
     )
     session.streams++
     this.abort = () => stream.close(http2.constants.NGHTTP2_CANCEL)
-    stream.once("response", (response) => {
+    stream.on("response", (response) => {
       // Node also ends a stream whose connection was cut, which must not pass for a whole response.
       this.read(stream, Number(response[":status"]), response, () => !stream.rstCode && !session.client.destroyed)
     })
-    stream.on("error", this.fail).once("close", () => {
-      this.fail(new Error("the connection was closed"))
+    stream.on("error", this.fail).on("close", () => {
+      if (!this.done) this.fail(new Error("the connection was closed"))
       session.release()
     })
     if (body !== undefined) stream.end(body)
@@ -246,7 +247,7 @@ class Exchange {
     if (!this.done) this.receiver.onResponse(status, headers)
     body.setEncoding("utf8")
     body.on("data", (text: string) => this.done || this.receiver.onText(text))
-    body.once("end", () => {
+    body.on("end", () => {
       if (!whole()) this.fail(new Error("the connection was closed"))
       if (this.done) return
       this.done = true

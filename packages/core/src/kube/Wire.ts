@@ -6,20 +6,26 @@ import type { Resource } from "./Kind.js"
 import type { Ref } from "./Meta.js"
 import { ManagedFields } from "./Meta.js"
 
+type Query = Readonly<Record<string, string | number | undefined>>
+
 export const pathOf = (
   resource: Resource,
   at: { readonly namespace?: string | undefined; readonly name?: string; readonly subresource?: string | undefined },
-  query: Readonly<Record<string, string | number | undefined>> = {},
+  query?: Query,
 ): string => {
   let path = resource.group ? `/apis/${resource.group}/${resource.version}` : `/api/${resource.version}`
   if (resource.scope === "Namespaced" && at.namespace) path += `/namespaces/${segment(at.namespace)}`
   path += `/${resource.plural}`
   if (at.name !== undefined) path += `/${segment(at.name)}`
   if (at.subresource) path += `/${at.subresource}`
+  return query ? path + queryOf(query) : path
+}
+
+export const queryOf = (query: Query): string => {
   const parameters = Object.entries(query).flatMap(([name, value]) =>
     value === undefined ? [] : [`${name}=${encodeURIComponent(value)}`],
   )
-  return parameters.length > 0 ? `${path}?${parameters.join("&")}` : path
+  return parameters.length > 0 ? `?${parameters.join("&")}` : ""
 }
 
 export const pods: Resource = {

@@ -1,4 +1,4 @@
-import { Duration, Effect, Fiber, Runtime } from "effect"
+import { Clock, Context, DefaultServices, Duration, Effect, Fiber, FiberRefs, Runtime } from "effect"
 import { CurrentReader } from "../kube/Reader.js"
 import { DeadlineExceeded } from "./Outcome.js"
 
@@ -17,19 +17,35 @@ export const withDeadline = <A, E, R>(
       if (done) return done
 
       let expired = false
-      const expire = Effect.map(Effect.interruptible(Effect.sleep(duration)), () => {
+      const cancel = startTimer(runtime, duration, () => {
         expired = true
         work.unsafeInterruptAsFork(work.id())
       })
-      // The timer is not the reconcile: a test's clock tells by this whether a reconcile is asleep or at work.
-      const timer = Runtime.runFork(Runtime.provideService(runtime, CurrentReader, { reader: undefined }), expire)
-      work.addObserver(() => timer.unsafeInterruptAsFork(work.id()))
+      work.addObserver(cancel)
       return restore(Fiber.await(work)).pipe(
         Effect.onInterrupt(() => Fiber.interrupt(work)),
         Effect.flatMap((exit): Effect.Effect<A, E | DeadlineExceeded> => (expired ? exceeded(duration) : exit)),
       )
     }),
   )
+
+const systemClock = Context.get(DefaultServices.liveServices, Clock.Clock)
+
+// Node's timers overflow after 24 days.
+const longestMillis = 2 ** 31 - 1
+
+/** Gives the function that cancels it. Only a clock other than the system's needs a fiber to sleep on it. */
+const startTimer = <R>(runtime: Runtime.Runtime<R>, duration: Duration.DurationInput, ring: () => void) => {
+  const services = FiberRefs.getOrDefault(runtime.fiberRefs, DefaultServices.currentServices)
+  if (Context.get(services, Clock.Clock) === systemClock) {
+    const timer = setTimeout(ring, Math.min(Duration.toMillis(duration), longestMillis))
+    return () => clearTimeout(timer)
+  }
+  // The timer is not the reconcile: a test's clock tells by this whether a reconcile is asleep or at work.
+  const outside = Runtime.provideService(runtime, CurrentReader, { reader: undefined })
+  const timer = Runtime.runFork(outside, Effect.map(Effect.interruptible(Effect.sleep(duration)), ring))
+  return () => timer.unsafeInterruptAsFork(timer.id())
+}
 
 const exceeded = (duration: Duration.DurationInput) =>
   new DeadlineExceeded({ message: `Gave up after ${Duration.format(duration)}, and will try again` })

@@ -47,7 +47,8 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
   kind: Kind<Body, Input>,
   options: Options<NoInfer<Body>, NoInfer<Input>, R1, R2, R3>,
 ): Controller<R1 | R2 | R3> => {
-  const { apply, cleanup, stamp, skip, phase, timeout = Loop.defaultTimeout } = options
+  const { apply, cleanup, stamp, skip, phase } = options
+  const timeout = Duration.decode(options.timeout ?? Loop.defaultTimeout)
   const finalizer = options.finalizer ?? `${kind.group}/${options.name ?? kind.kind.toLowerCase()}`
   type Subject = Subject.Subject<Body, Input>
 
@@ -65,59 +66,57 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus, R1 = n
     return quietly(setMetadata(subject, metadata))
   }
 
-  const converge = (subject: Subject) =>
-    Effect.gen(function* () {
-      yield* hold(subject)
-      const fields = yield* apply(subject.current(), subject)
-      if (fields) yield* subject.report(fields)
-    })
+  const converge = Effect.fnUntraced(function* (subject: Subject) {
+    yield* hold(subject)
+    const fields = yield* apply(subject.current(), subject)
+    if (fields) yield* subject.report(fields)
+  })
 
-  const release = (subject: Subject) =>
-    Effect.gen(function* () {
-      // Cleanup destroys things, so the cache alone is not trusted that this object still wants it.
-      const { metadata } = subject.current()
-      const live = yield* (yield* Kube).live.get(kind, metadata)
-      if (live?.metadata.uid !== metadata.uid || !live.metadata.finalizers?.includes(finalizer)) return
-      if (cleanup) yield* cleanup(subject.current(), subject)
-      const finalizers = subject.current().metadata.finalizers?.filter((name) => name !== finalizer)
-      yield* Effect.catchIf(setMetadata(subject, { finalizers }), isNotFound, () => Effect.void)
-    })
+  const release = Effect.fnUntraced(function* (subject: Subject) {
+    // Cleanup destroys things, so the cache alone is not trusted that this object still wants it.
+    const { metadata } = subject.current()
+    const live = yield* (yield* Kube).live.get(kind, metadata)
+    if (live?.metadata.uid !== metadata.uid || !live.metadata.finalizers?.includes(finalizer)) return
+    if (cleanup) yield* cleanup(subject.current(), subject)
+    const finalizers = subject.current().metadata.finalizers?.filter((name) => name !== finalizer)
+    yield* Effect.catchIf(setMetadata(subject, { finalizers }), isNotFound, () => Effect.void)
+  })
 
-  const conclude = (subject: Subject, exit: Exit.Exit<void, unknown>) =>
-    Effect.gen(function* () {
-      const outcome = Exit.isSuccess(exit) ? succeeded : outcomeOf(exit.cause, subject.failures)
+  const conclude = Effect.fnUntraced(function* (subject: Subject, exit: Exit.Exit<void, unknown>) {
+    const outcome = Exit.isSuccess(exit) ? succeeded : outcomeOf(exit.cause, subject.failures)
+    if (phase) {
       const object = { ...subject.current(), status: subject.status() }
-      if (phase) yield* subject.report({ phase: phase(object, outcome._tag) } as Report<Body>)
-      const written = yield* Effect.exit(Effect.catchIf(subject.conclude(outcome), isNotFound, () => Effect.void))
-      // The run's own failure is the one to log and back off from.
-      yield* outcome._tag === "Failed" ? exit : Effect.zipRight(written, exit)
-    })
+      yield* subject.report({ phase: phase(object, outcome._tag) } as Report<Body>)
+    }
+    const written = Effect.catchIf(subject.conclude(outcome), isNotFound, () => Effect.void)
+    // The run's own failure is the one to log and back off from.
+    yield* outcome._tag === "Failed" ? Effect.exit(written) : written
+    yield* exit
+  })
 
-  const reconcile = (object: Stored<Body>, run: Loop.Run) =>
-    Effect.gen(function* () {
-      const deleting = object.metadata.deletionTimestamp !== undefined
-      if (deleting && !object.metadata.finalizers?.includes(finalizer)) return
-      if (skip && (yield* skip(object))) return
-      const subject = Subject.make(yield* Kube, kind, object, run, options.events)
-      const step: Effect.Effect<void, unknown, R1 | R2 | Kube | Scope.Scope> = deleting
-        ? release(subject)
-        : converge(subject)
-      const exit = yield* Effect.exit(withDeadline(step, timeout))
-      if (!deleting || Exit.isFailure(exit)) yield* conclude(subject, exit)
-    })
+  const reconcile = Effect.fnUntraced(function* (object: Stored<Body>, run: Loop.Run) {
+    const deleting = object.metadata.deletionTimestamp !== undefined
+    if (deleting && !object.metadata.finalizers?.includes(finalizer)) return
+    if (skip && (yield* skip(object))) return
+    const subject = Subject.make(yield* Kube, kind, object, run, options.events)
+    const step: Effect.Effect<void, unknown, R1 | R2 | Kube | Scope.Scope> = deleting
+      ? release(subject)
+      : converge(subject)
+    const exit = yield* Effect.exit(withDeadline(step, timeout))
+    if (!deleting || Exit.isFailure(exit)) yield* conclude(subject, exit)
+  })
 
-  const malformed = (error: Malformed, run: Loop.Run) =>
-    Effect.gen(function* () {
-      const status = Option.getOrElse(Schema.decodeUnknownOption(Status)(error.status), () => Status.make({}))
-      // Only the metadata and the conditions are touched, and those did decode.
-      const object = { metadata: error.metadata, status } as Stored<Body>
-      yield* Subject.make(yield* Kube, kind, object, run).conclude({
-        _tag: "Stalled",
-        reason: error._tag,
-        message: error.message,
-      })
-      return yield* error
+  const malformed = Effect.fnUntraced(function* (error: Malformed, run: Loop.Run) {
+    const status = Option.getOrElse(Schema.decodeUnknownOption(Status)(error.status), () => Status.make({}))
+    // Only the metadata and the conditions are touched, and those did decode.
+    const object = { metadata: error.metadata, status } as Stored<Body>
+    yield* Subject.make(yield* Kube, kind, object, run).conclude({
+      _tag: "Stalled",
+      reason: error._tag,
+      message: error.message,
     })
+    return yield* error
+  })
 
   const own = [
     Rbac.allow(kind, ["patch"]),

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto"
-import { type Cause, Data, Duration, Effect, Exit, Schedule, type Scope } from "effect"
+import { type Cause, Data, Duration, Effect, FiberRef, HashMap, Schedule, type Scope } from "effect"
 import type { Malformed } from "../kube/Errors.js"
 import { type Kind, qualifiedName, type Resource, type Stored } from "../kube/Kind.js"
 import { Kube, type KubeClient } from "../kube/Kube.js"
 import { keyOf, type ObjectMeta, type Ref, refOf } from "../kube/Meta.js"
+import { traced } from "../kube/Spans.js"
 import { withDeadline } from "./Deadline.js"
 import type { Event } from "./Events.js"
 import * as Events from "./Events.js"
@@ -63,6 +64,7 @@ export const make = <Body, Input, R>(
   },
 ): Controller<R> => {
   const name = options.name ?? kind.kind.toLowerCase()
+  const timeout = Duration.decode(options.timeout ?? defaultTimeout)
 
   const warm = Effect.gen(function* () {
     const kube = yield* Kube
@@ -89,21 +91,16 @@ export const make = <Body, Input, R>(
           error._tag === "Malformed" && options.malformed ? options.malformed(error, runOf(error.metadata)) : error,
       })
       const reconcileID = randomUUID()
-      return withDeadline(attempt, options.timeout ?? defaultTimeout).pipe(
-        Effect.withSpan(`reconcile ${name}`, {
-          root: true,
-          attributes: { ...ref, reconcileID },
-          captureStackTrace: false,
-        }),
-        Effect.exit,
-        Effect.flatMap((exit) => {
-          if (Exit.isSuccess(exit)) return Effect.succeed({ outcome: succeeded, recheckMillis, gone })
-          const outcome = outcomeOf(exit.cause, failures)
+      const fields = { controller: name, namespace: ref.namespace, name: ref.name, reconcileID }
+      const span = () => ({ name: `reconcile ${name}`, root: true, attributes: { ...ref, reconcileID } })
+      return Effect.matchCauseEffect(Effect.zipRight(annotate(fields), traced(withDeadline(attempt, timeout), span)), {
+        onSuccess: () => Effect.succeed({ outcome: succeeded, recheckMillis, gone }),
+        onFailure: (cause) => {
+          const outcome = outcomeOf(cause, failures)
           if ("recheck" in outcome && outcome.recheck !== undefined) recheck(outcome.recheck)
-          return Effect.as(log(outcome, exit.cause), { outcome, recheckMillis, gone })
-        }),
-        Effect.annotateLogs({ controller: name, ...ref, reconcileID }),
-      )
+          return Effect.as(log(outcome, cause), { outcome, recheckMillis, gone })
+        },
+      })
     }
 
     const workers = yield* Workers.make(name, options, reconcile)
@@ -120,10 +117,18 @@ export const make = <Body, Input, R>(
   const once = (ref: Ref, run: Run) =>
     Effect.flatMap(Kube, (kube) => kube.get(kind, ref)).pipe(
       Effect.flatMap((object) => (object ? Effect.scoped(options.reconcile(object, run)) : Effect.void)),
-      (attempt) => withDeadline(attempt, options.timeout ?? defaultTimeout),
+      (attempt) => withDeadline(attempt, timeout),
     )
   return { name, permissions: [...own, ...(options.permissions ?? [])], warm, kind, once }
 }
+
+/** Annotates the rest of the fiber's log. A reconcile has a fiber to itself, so nothing need be put back. */
+const annotate = (fields: Readonly<Record<string, string | undefined>>): Effect.Effect<void> =>
+  FiberRef.update(FiberRef.currentLogAnnotations, (annotations) =>
+    HashMap.mutate(annotations, (draft) => {
+      for (const [key, value] of Object.entries(fields)) if (value !== undefined) HashMap.set(draft, key, value)
+    }),
+  )
 
 const awaitSync = <Body, Input>(kube: KubeClient, kind: Kind<Body, Input>, timeout: Duration.DurationInput) => {
   let problem = "no answer came"

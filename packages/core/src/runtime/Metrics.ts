@@ -190,7 +190,7 @@ const loopMetrics = (instruments: Instruments): Monitor["Type"]["loop"] => {
         const result = { Succeeded: done, Waiting: done, Conflicted: "requeue", Stalled: "error", Failed: "error" }[
           outcome._tag
         ]
-        total.inc({ ...controller, result })
+        total.inc({ controller: state.name, result })
         if (result === "error") errors.inc(controller)
         if (outcome._tag === "Stalled") terminal.inc(controller)
         if (outcome._tag === "Failed" && outcome.defect) panics.inc(controller)

@@ -1,11 +1,11 @@
-import { Clock, Effect } from "effect"
+import { Effect } from "effect"
 import type { KubeError } from "../kube/Errors.js"
 import { diff, type MergePatch } from "../kube/Json.js"
 import type { Draft, Kind, Stored } from "../kube/Kind.js"
 import type { KubeClient } from "../kube/Kube.js"
 import type { Run as PlainRun } from "./Loop.js"
 import type { Outcome } from "./Outcome.js"
-import { conditionOf, type Status, summarize } from "./Status.js"
+import { type Condition, conditionOf, type Status, summarize } from "./Status.js"
 
 export interface HasStatus {
   readonly status: Status
@@ -45,42 +45,52 @@ export const make = <Body extends HasStatus, Input extends MayHaveStatus>(
   events: "all" | "warnings" = "all",
 ): Subject<Body, Input> => {
   let current = object
-  let reported = {}
-  const status = () => ({ ...current.status, ...reported })
+  const reported = {}
+  const status = () => Object.assign({}, current.status, reported)
   const adopt = (stored: Stored<Body>) => {
     current = stored
     return stored
   }
   const report = (fields: object) =>
     Effect.sync(() => {
-      reported = { ...reported, ...fields }
+      Object.assign(reported, fields)
     })
   const flush = Effect.suspend(() => {
     // A difference leaves alone the fields that a newer release, or another controller, has written.
     const patch = diff(current.status, status()) as MergePatch<Input["status"]> | undefined
-    return patch === undefined ? Effect.void : Effect.asVoid(Effect.map(kube.patchStatus(kind, current, patch), adopt))
+    return patch === undefined
+      ? Effect.void
+      : Effect.map(kube.patchStatus(kind, current, patch), (stored) => void adopt(stored))
   })
 
+  const announce = (outcome: Outcome, before: Condition | undefined) => {
+    const after = conditionOf(status(), "Ready")
+    const troubled = outcome._tag === "Failed" || outcome._tag === "Stalled"
+    // Progress within one reason is for the condition. Only a failure is worth counting each time.
+    const news = before?.reason !== after?.reason || (troubled && before?.message !== after?.message)
+    return after && (troubled || events === "all") && (news || outcome._tag === "Failed")
+      ? run.event({ type: troubled ? "Warning" : "Normal", reason: after.reason, message: after.message })
+      : Effect.void
+  }
+
   const conclude = (outcome: Outcome) =>
-    Effect.gen(function* () {
-      if (outcome._tag === "Conflicted") return
+    Effect.clockWith((clock) => {
+      if (outcome._tag === "Conflicted") return Effect.void
       const before = conditionOf(current.status, "Ready")
       // The generation that the run was given. If it amended the spec, another run follows.
-      const at = { generation: object.metadata.generation ?? 0, now: yield* Clock.currentTimeMillis }
-      yield* report(summarize(current.status, outcome, at))
-      // A malformed object is still malformed in the reply, but its status has been written.
-      yield* Effect.catchTag(flush, "Malformed", () => Effect.void)
-      const after = conditionOf(status(), "Ready")
-      const troubled = outcome._tag === "Failed" || outcome._tag === "Stalled"
-      // Progress within one reason is for the condition. Only a failure is worth counting each time.
-      const news = before?.reason !== after?.reason || (troubled && before?.message !== after?.message)
-      if (after && (troubled || events === "all") && (news || outcome._tag === "Failed")) {
-        yield* run.event({ type: troubled ? "Warning" : "Normal", reason: after.reason, message: after.message })
-      }
+      const at = { generation: object.metadata.generation ?? 0, now: clock.unsafeCurrentTimeMillis() }
+      Object.assign(reported, summarize(current.status, outcome, at))
+      return Effect.matchEffect(flush, {
+        onSuccess: () => announce(outcome, before),
+        // A malformed object is still malformed in the reply, but its status has been written.
+        onFailure: (error) => (error._tag === "Malformed" ? announce(outcome, before) : Effect.fail(error)),
+      })
     })
 
   return {
-    ...run,
+    failures: run.failures,
+    recheck: run.recheck,
+    event: run.event,
     current: () => current,
     status,
     report,
