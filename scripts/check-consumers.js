@@ -1,4 +1,4 @@
-// Compiles what uses the libraries: the host, the examples, and the TypeScript in the docs.
+// Compiles what uses the libraries: the host, the examples, the benchmarks, and the TypeScript in the docs.
 // A block whose first line is `// Name.ts` is that file, for later ones to import.
 import { spawnSync } from "node:child_process"
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
@@ -25,5 +25,6 @@ const config = {
   include: [".", "../packages/host/src", "../examples/*/src"],
 }
 writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
-const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", folder], { stdio: "inherit" })
-process.exitCode = status ?? 1
+const tsc = (project) =>
+  spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", project], { stdio: "inherit" }).status ?? 1
+process.exitCode = tsc(folder) || tsc("bench")

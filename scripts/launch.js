@@ -37,8 +37,8 @@ const signalGroup = (leader, signal) => {
 const codeOf = (signal) => 128 + constants.signals[signal]
 
 /** Runs one step, and exits if it fails. A detached one has a process group of its own, which ends with it. */
-const run = async (program, args, { failure, detached = true }) => {
-  const child = spawn(program, args, { detached, stdio: ["ignore", "inherit", "inherit"] })
+const run = async (program, args, { failure, detached = true, stdout = process.stderr }) => {
+  const child = spawn(program, args, { detached, stdio: ["ignore", stdout, "inherit"] })
   signalStep = (signal) => (detached ? signalGroup(child.pid, signal) : child.kill(signal))
   const code = await new Promise((resolve) => {
     child.on("exit", (code, signal) => resolve(code ?? codeOf(signal)))
@@ -85,7 +85,7 @@ const unlessFresh = async (name, { inputs, outputs }, step) => {
 
 const install = () =>
   unlessFresh("install", { inputs: ["package-lock.json"], outputs: [] }, () => {
-    console.log("Installing dependencies")
+    console.error("Installing dependencies")
     const args = ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"]
     return run("npm", args, { failure: "npm ci failed. Check the network and npm's registry, then try again." })
   })
@@ -95,7 +95,7 @@ const build = () => {
   const settings = ["package-lock.json", "tsup.config.ts", "tsconfig.json", "tsconfig.base.json"]
   const inputs = [...settings, "examples", "charts", ...inPackages("src"), ...inPackages("package.json")]
   return unlessFresh("build", { inputs, outputs: inPackages("dist") }, () => {
-    console.log("Building")
+    console.error("Building")
     for (const file of inPackages("dist").flatMap(filesIn)) fs.rmSync(file)
     return run("node_modules/.bin/tsup", ["--silent", "--no-clean"], {
       failure: "The build failed. Run npx tsup to see why.",
@@ -128,4 +128,6 @@ if (name !== "install") await build()
 if (target.command?.[0].startsWith("bench/")) {
   await run("node_modules/.bin/tsup", ["--config", "bench/tsup.config.ts"], { failure: "bench/ failed to build." })
 }
-if (target.command) await run(process.execPath, [...target.command, ...args], { detached: target.detached })
+// Only the command itself has stdout, which may be read by a program.
+if (target.command)
+  await run(process.execPath, [...target.command, ...args], { detached: target.detached, stdout: process.stdout })
