@@ -4,7 +4,7 @@ import { Cluster } from "../src/api/Cluster.js"
 import { Network } from "../src/api/Network.js"
 import { RawObject } from "../src/kube/Api.js"
 import { decoderOf } from "../src/kube/Decoder.js"
-import { sharing } from "../src/kube/Sharing.js"
+import { sharer, sharing } from "../src/kube/Sharing.js"
 import { examples } from "./support/Examples.js"
 
 const seeded = { seed: 9, numRuns: 300, endOnFailure: true }
@@ -123,5 +123,14 @@ describe("sharing", () => {
     expect(shared.labels).toBe(like.labels)
     expect(shared.owners).toBe(like.owners)
     expect(shared.at).toBe(value.at)
+  })
+
+  it("takes an object's labels from the one before it, and its body from its namesake", () => {
+    const of = (namespace, name) => ({ metadata: { namespace, name, labels: { namespace } }, spec: { name } })
+    const given = [of("a", "pd"), of("a", "tikv"), of("b", "pd"), of("b", "tikv")]
+    const kept = given.map(sharer())
+    expect(kept).toEqual(given)
+    expect(kept[3].metadata.labels).toBe(kept[2].metadata.labels)
+    expect(kept[3].spec).toBe(kept[1].spec)
   })
 })

@@ -5,7 +5,7 @@ import { Informer } from "./Informer.js"
 import { type Kind, qualifiedName, type Resource } from "./Kind.js"
 import { type HasMetadata, hasLabels, isFinalState, keyOf, type Ref } from "./Meta.js"
 import { CurrentReader } from "./Reader.js"
-import { sharing } from "./Sharing.js"
+import { sharer } from "./Sharing.js"
 import type { WriteResult } from "./Store.js"
 import type { WatchState } from "./Telemetry.js"
 
@@ -77,15 +77,13 @@ export const make = (
       const known = byKind.get(kind)
       if (known) return known.informer
       const selection = selectionOf(kind)
-      let last: HasMetadata | undefined
+      const share = sharer()
       const convert = (raw: RawObject): HasMetadata => {
         // A write's version comes twice, in its reply and in the watch, and a second list repeats nearly all.
         const held = sameVersionIn(informer, raw)
         if (held) return held
         const entry = kind.metadataOnly ? { metadata: Entry.slim(raw.metadata) } : Entry.decode(kind, raw)
-        if (Entry.faultOf(entry)) return entry
-        last = sharing(entry, last)
-        return last
+        return Entry.faultOf(entry) ? entry : share(entry)
       }
       const source = { api, cluster: options.cluster, resource: kind, selection, convert, now, outageMillis }
       const informer: Informer<HasMetadata> = new Informer(source, Deferred.unsafeMake(FiberId.none))

@@ -1,5 +1,6 @@
 import { interned } from "./Interning.js"
 import type { JsonObject } from "./Json.js"
+import type { HasMetadata } from "./Meta.js"
 
 const isPlain = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype
@@ -31,4 +32,22 @@ export const sharing = <A>(value: A, like: unknown): A => {
     same &&= isInBoth && fields[key] === other[key]
   }
   return (same ? other : fields) as A
+}
+
+const maxNamesakes = 32
+
+/**
+ * Passes the objects of one kind through `sharing`. An object's metadata is most like that of the one before it, which
+ * often has the same owner. The rest is most like its namesake's in another namespace.
+ */
+export const sharer = (): ((object: HasMetadata) => HasMetadata) => {
+  const namesakes = new Map<string, HasMetadata>()
+  let last: HasMetadata | undefined
+  return (object) => {
+    const { name } = object.metadata
+    last = sharing(object, Object.assign({}, namesakes.get(name) ?? last, { metadata: last?.metadata }))
+    if (namesakes.size >= maxNamesakes) namesakes.clear()
+    namesakes.set(name, last)
+    return last
+  }
 }
