@@ -289,6 +289,17 @@ describe("outcomes", () => {
     expect((yield* world.events).toSorted()).toEqual(["Normal Seen Gadget/a: one", "Normal Seen Gadget/a: two"])
   })
 
+  rule("a slow server gets a burst of Events together, not one by one", function* ({ world, add }) {
+    const { api } = yield* Kube
+    const slow = yield* Kube.make({ ...api, create: (...call) => Effect.delay(api.create(...call), "1 second") })
+    const talkative = Controller.plain(Gadget, {
+      reconcile: (_, run) => Effect.forEach([..."abcdefghij"], (message) => run.event({ reason: "Seen", message })),
+    })
+    yield* Effect.forkScoped(Effect.provideService(Controller.run([talkative]), Kube, slow))
+    yield* Effect.zipRight(add("a", "b"), TestClock.adjust("3 seconds"))
+    expect(yield* world.events).toHaveLength(20)
+  })
+
   rule("repeats of an Event become one series, which is written when it ends", function* ({ runs, start, add }) {
     const Event = Kind.make({
       apiVersion: "events.k8s.io/v1",

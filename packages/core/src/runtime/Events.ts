@@ -42,6 +42,8 @@ interface Series {
 }
 
 const bufferSize = 1000
+/** One at a time, a busy server takes fewer Events than a controller's workers record. */
+const batchSize = 64
 const maxSeries = 4096
 const quietMillis = 6 * 60_000
 const refreshMillis = 30 * 60_000
@@ -104,7 +106,11 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
       if (open.size === 0) anyOpen.unsafeClose()
     })
 
-    yield* Effect.forkScoped(Effect.forever(Effect.flatMap(Queue.take(outbox), send)))
+    const sendBatch = Effect.flatMap(Queue.takeBetween(outbox, 1, batchSize), (batch) =>
+      Effect.forEach(new Set(batch), send, { concurrency: "unbounded", discard: true }),
+    )
+
+    yield* Effect.forkScoped(Effect.forever(sendBatch))
     yield* Effect.forkScoped(Effect.forever(anyOpen.whenOpen(Effect.delay(sweep, "1 minute"))))
 
     return (resource, about, { type = "Normal", reason, message }) =>
