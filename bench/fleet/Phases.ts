@@ -17,7 +17,10 @@ export interface Rig {
 
 type Measured<A> = Effect.Effect<A, { readonly message: string }>
 
-export const changesPerSecond = 100
+export interface Load {
+  readonly perSecond: number
+  readonly seconds: number
+}
 
 export const megabytes = (bytes: number): number => rounded(bytes / 1e6)
 
@@ -62,9 +65,9 @@ const healthOf = ({ loops, longestStallMillis }: Report) => ({
 
 type Health = ReturnType<typeof healthOf>
 
-/** Events are written after their reconcile has ended. */
+/** Events are written after their reconcile has ended. The wait outlasts a pause for garbage collection. */
 const untilQuiet = (rig: Rig, host: Host) =>
-  Effect.repeat(during(rig, host, Effect.sleep("1 second")), { until: ({ grown }) => grown("serverWrites") === 0 })
+  Effect.repeat(during(rig, host, Effect.sleep("3 seconds")), { until: ({ grown }) => grown("serverWrites") === 0 })
 
 export interface Creation extends Health {
   readonly seconds: number
@@ -109,6 +112,7 @@ export interface Idle extends Health {
   readonly seconds: number
   /** To the API server, the data planes and the cloud together. */
   readonly writes: number
+  readonly ofWhichEvents: number
   /** The API server's own Lease is among these. */
   readonly leaseWrites: number
   readonly cloudReads: number
@@ -124,6 +128,7 @@ export const idle = (rig: Rig, host: Host, seconds: number): Measured<Idle> =>
     return {
       seconds,
       writes: grown("serverWrites") + grown("writes"),
+      ofWhichEvents: grown("events"),
       leaseWrites: grown("leases"),
       cloudReads: grown("cloud"),
       reconciles: runsOf(report, "cluster"),
@@ -134,12 +139,12 @@ export const idle = (rig: Rig, host: Host, seconds: number): Measured<Idle> =>
   })
 
 /** Changes on a fixed timetable, however slow the answers are. Each is timed from when it was due. */
-const changeFor = ({ tenants }: Rig, seconds: number) =>
+const changeFor = ({ tenants }: Rig, { perSecond, seconds }: Load) =>
   Effect.gen(function* () {
     const began = performance.now()
     const fibers = []
-    for (let turn = 0; turn < seconds * changesPerSecond; turn++) {
-      const due = began + (turn * 1000) / changesPerSecond
+    for (let turn = 0; turn < seconds * perSecond; turn++) {
+      const due = began + (turn * 1000) / perSecond
       if (due > performance.now()) yield* Effect.sleep(due - performance.now())
       const timed = Effect.map(Effect.flatten(tenants.change), () => (performance.now() - due) / 1000)
       fibers.push(yield* Effect.fork(timed))
@@ -154,6 +159,7 @@ const spreadOf = (seconds: ReadonlyArray<number>) => ({
 })
 
 export interface Changes extends Health {
+  readonly perSecond: number
   readonly changes: number
   /** Of the Cluster controller's runs at normal priority, which are all but the sweep's. */
   readonly queueWaitSeconds: ReturnType<typeof spreadOf>
@@ -166,15 +172,16 @@ export interface Changes extends Health {
   readonly cpuSeconds: number
   readonly residentMB: number
   readonly peakMB: number
+  readonly othersCpuSeconds: Creation["othersCpuSeconds"]
 }
 
 /** The waits are those of the runs that ended by the time that the last change had its answer. */
-export const change = (rig: Rig, host: Host, seconds: number): Measured<Changes> =>
+export const change = (rig: Rig, host: Host, load: Load): Measured<Changes> =>
   Effect.gen(function* () {
     const { result, grown } = yield* during(
       rig,
       host,
-      Effect.all([changeFor(rig, seconds), host.report, rig.tenants.settled, host.drained, host.report]),
+      Effect.all([changeFor(rig, load), host.report, rig.tenants.settled, host.drained, host.report]),
     )
     const [latencies, report, , , rest] = result
     const waits = report.loops.cluster?.normal ?? []
@@ -184,6 +191,7 @@ export const change = (rig: Rig, host: Host, seconds: number): Measured<Changes>
     const [first, second] = [healthOf(report), healthOf(rest)]
     const everyWait = Object.values(report.loops).filter(({ normal }) => normal.length > 0)
     return {
+      perSecond: load.perSecond,
       changes: latencies.length,
       queueWaitSeconds: spreadOf(waits),
       worstQueueWaitP99Seconds: Math.max(...everyWait.map(({ normal }) => spreadOf(normal).p99)),
@@ -193,6 +201,7 @@ export const change = (rig: Rig, host: Host, seconds: number): Measured<Changes>
       cpuSeconds: rounded(grown("cpu")),
       residentMB: megabytes(host.child.residentBytes()),
       peakMB: megabytes(host.child.peakResidentBytes()),
+      othersCpuSeconds: { apiServer: rounded(grown("serverCpu")), world: rounded(grown("worldCpu")) },
       failedRuns: first.failedRuns + second.failedRuns,
       longestStallMillis: Math.max(first.longestStallMillis, second.longestStallMillis),
     }

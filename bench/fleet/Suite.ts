@@ -31,6 +31,9 @@ const brief: Course = {
   changeSeconds: 3,
 }
 
+/** The limits are for the full rate. Where the machine cannot carry that, the light one shows what is left. */
+const rates = { full: 100, light: 20 }
+
 const limits = { residentMB: 500, growth: 1.3, queueWaitSeconds: 1 }
 
 const told = <A, E, R>(name: string, phase: Effect.Effect<A, E, R>) =>
@@ -56,16 +59,16 @@ const found = (size: Tenants.Size) =>
 const succeed = <E, R>(
   rig: Phases.Rig,
   leader: Hosts.Host,
-  how: { readonly signal: NodeJS.Signals; readonly next: Effect.Effect<Hosts.Host, E, R>; readonly seconds: number },
+  how: { readonly signal: NodeJS.Signals; readonly next: Effect.Effect<Hosts.Host, E, R>; readonly load: Phases.Load },
 ) =>
   Effect.gen(function* () {
     const endedAt = performance.now()
     process.kill(leader.child.pid, how.signal)
     yield* Effect.ignore(leader.child.death)
-    yield* Effect.replicateEffect(rig.tenants.change, Phases.changesPerSecond)
+    yield* Effect.replicateEffect(rig.tenants.change, how.load.perSecond)
     const host = yield* how.next
     const leaderlessSeconds = rounded(((yield* host.elected) - endedAt) / 1000)
-    const figures = { leaderlessSeconds, ...(yield* Phases.change(rig, host, how.seconds)) }
+    const figures = { leaderlessSeconds, ...(yield* Phases.change(rig, host, how.load)) }
     yield* say(`  after ${how.signal} ${JSON.stringify(figures)}`)
     return { host, figures }
   })
@@ -73,7 +76,10 @@ const succeed = <E, R>(
 const runSmall = ({ small, changeSeconds }: Course) =>
   Effect.gen(function* () {
     const { rig, leader, creation, audit } = yield* found(small)
-    const steady = yield* told("changing", Phases.change(rig, leader, changeSeconds / 3))
+    const steady = yield* told(
+      "changing",
+      Phases.change(rig, leader, { perSecond: rates.full, seconds: changeSeconds / 3 }),
+    )
     yield* audit
     return { ...small, creation, steady, liveHeapMB: Phases.megabytes(yield* leader.liveHeapBytes) }
   }).pipe(Effect.scoped)
@@ -81,13 +87,17 @@ const runSmall = ({ small, changeSeconds }: Course) =>
 const runLarge = ({ large, idleSeconds, changeSeconds: seconds }: Course) =>
   Effect.gen(function* () {
     const { rig, startHost, leader, creation, audit } = yield* found(large)
+    const load = { perSecond: rates.full, seconds }
+    const lightLoad = { perSecond: rates.light, seconds }
     const idle = yield* told("idle", Phases.idle(rig, leader, idleSeconds))
     // It sees these changes while it stands by, as a real one sees all of its leader's.
     const standby = yield* Effect.tap(startHost, ({ standing }) => Effect.zipRight(standing, Effect.sleep("3 seconds")))
-    const steady = yield* told("changing", Phases.change(rig, leader, seconds))
+    const light = yield* told("changing", Phases.change(rig, leader, lightLoad))
+    const steady = yield* told("changing", Phases.change(rig, leader, load))
     const liveHeapMB = yield* told("live heap", Effect.map(leader.liveHeapBytes, Phases.megabytes))
-    const failover = yield* succeed(rig, leader, { signal: "SIGKILL", next: Effect.succeed(standby), seconds })
-    const restart = yield* succeed(rig, failover.host, { signal: "SIGTERM", next: startHost, seconds })
+    const failover = yield* succeed(rig, leader, { signal: "SIGKILL", next: Effect.succeed(standby), load })
+    const restart = yield* succeed(rig, failover.host, { signal: "SIGTERM", next: startHost, load })
+    const lightRestart = yield* succeed(rig, restart.host, { signal: "SIGTERM", next: startHost, load: lightLoad })
     yield* audit
     const worldMB = Phases.megabytes(rig.world.residentBytes())
     return {
@@ -97,6 +107,8 @@ const runLarge = ({ large, idleSeconds, changeSeconds: seconds }: Course) =>
       steady,
       failover: failover.figures,
       restart: restart.figures,
+      light,
+      lightRestart: lightRestart.figures,
       liveHeapMB,
       worldMB,
     }
@@ -116,9 +128,9 @@ export const suite: Suite = ({ quick }) =>
     const course = quick ? brief : full
     const [small, large] = [yield* runSmall(course), yield* runLarge(course)]
     const growth = Records.map(costsOf(large), (cost, name) => rounded(cost / costsOf(small)[name]))
-    const { creation, idle, steady, failover, restart } = large
-    const peakMB = Math.max(steady.peakMB, failover.peakMB, restart.peakMB)
-    const phases = [creation, idle, steady, failover, restart]
+    const { creation, idle, steady, failover, restart, light, lightRestart } = large
+    const peakMB = Math.max(steady.peakMB, failover.peakMB, restart.peakMB, lightRestart.peakMB)
+    const phases = [creation, idle, steady, failover, restart, light, lightRestart]
     const failedRuns = phases.reduce((total, phase) => total + phase.failedRuns, 0)
     const misses = [
       peakMB >= limits.residentMB && `the fleet's host peaks at ${peakMB} MB`,
