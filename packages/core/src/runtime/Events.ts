@@ -1,5 +1,5 @@
 import { hostname } from "node:os"
-import { Clock, Effect, Queue, Schedule, Schema, type Scope } from "effect"
+import { Clock, Effect, Fiber, Queue, Schedule, Schema, type Scope } from "effect"
 import { WriteGuard } from "../kube/Api.js"
 import { isConflict, isNotFound, type KubeError } from "../kube/Errors.js"
 import { digest } from "../kube/Json.js"
@@ -106,8 +106,10 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
       if (open.size === 0) anyOpen.unsafeClose()
     })
 
-    const sendBatch = Effect.flatMap(Queue.takeBetween(outbox, 1, batchSize), (batch) =>
-      Effect.forEach(new Set(batch), send, { concurrency: "unbounded", discard: true }),
+    // Forked by hand: Effect's concurrent `forEach` never ends if it is interrupted just as it starts.
+    const sendBatch = Queue.takeBetween(outbox, 1, batchSize).pipe(
+      Effect.flatMap((batch) => Effect.forEach(new Set(batch), (series) => Effect.fork(send(series)))),
+      Effect.flatMap((fibers) => Effect.forEach(fibers, Fiber.await, { discard: true })),
     )
 
     yield* Effect.forkScoped(Effect.forever(sendBatch))
