@@ -230,7 +230,8 @@ it.live("fault points share a run only where nothing lies between them", () =>
 
 /** Beside the Gadget's own controller, which is the focus. */
 const withOnlooker = (reconcile) => {
-  const own = controllerOf(correct)
+  // A deletion that takes no time may be over before the onlooker's turn.
+  const own = controllerOf({ ...correct, removeDisk: (disks, id) => Effect.delay(disks.remove(id), "10 millis") })
   const onlooker = Controller.plain(Gadget, { name: "onlooker", permissions: [Rbac.write(ConfigMap)], reconcile })
   return { controllers: [own, onlooker], focus: [own] }
 }
