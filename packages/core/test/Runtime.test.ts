@@ -17,6 +17,7 @@ import { cluster, statusViolations, World } from "@infra/core/testing"
 import { Clock, Effect, Fiber, Option, Schema, TestClock, Tracer } from "effect"
 import { describe, expect } from "vitest"
 import { Gadget } from "./support/KubeContract.js"
+import { captureLog } from "./support/Servers.js"
 
 const rule = (name, body) =>
   it.scoped(name, () =>
@@ -298,6 +299,16 @@ describe("outcomes", () => {
     yield* Effect.forkScoped(Effect.provideService(Controller.run([talkative]), Kube, slow))
     yield* Effect.zipRight(add("a", "b"), TestClock.adjust("3 seconds"))
     expect(yield* world.events).toHaveLength(20)
+  })
+
+  rule("a warning that never finds room to wait is logged", function* ({ add }) {
+    const lines = yield* captureLog
+    const stuck = yield* Kube.make({ ...(yield* Kube).api, create: () => Effect.never })
+    const warnings = Array.from({ length: 1100 }, (_, n) => ({ type: "Warning", reason: "Left", message: `disk-${n}` }))
+    const talkative = Controller.plain(Gadget, { reconcile: (_, run) => Effect.forEach(warnings, run.event) })
+    yield* Effect.forkScoped(Effect.provideService(Controller.run([talkative]), Kube, stuck))
+    yield* Effect.zipRight(add("a"), TestClock.adjust("8 minutes"))
+    expect(lines).toContainEqual(expect.stringContaining("(disk-1099): too many are waiting"))
   })
 
   rule("repeats of an Event become one series, which is written when it ends", function* ({ runs, start, add }) {

@@ -55,6 +55,12 @@ const isTransient = (error: KubeError) =>
 const clip = (text: string, bytes: number): string =>
   Buffer.byteLength(text) <= bytes ? text : `${Buffer.from(text).toString("utf8", 0, bytes - 6)}...`
 
+/** A namespace that is being deleted takes no Events, and a warning of what was left must not vanish with it. */
+const drop = ({ ref, body }: Series, cause: string): Effect.Effect<void> =>
+  (body.type === "Warning" ? Effect.logWarning : Effect.logDebug)(
+    `Dropped the Event ${ref.namespace}/${ref.name} (${body.note}): ${cause}`,
+  )
+
 /**
  * A recorder that folds repeats into a series: the second is written at once, and later ones when the series has
  * been quiet for six minutes, or every thirty while it lasts.
@@ -85,12 +91,7 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
       return write.pipe(
         Effect.provideService(WriteGuard, series.guard),
         Effect.retry({ while: isTransient, times: 11, schedule: Schedule.jittered(Schedule.spaced("10 seconds")) }),
-        // A namespace that is being deleted takes no Events, and a warning of what was left must not vanish with it.
-        Effect.catchAll((error) =>
-          (body.type === "Warning" ? Effect.logWarning : Effect.logDebug)(
-            `Dropped the Event ${ref.namespace}/${ref.name} (${body.note}): ${error.message}`,
-          ),
-        ),
+        Effect.catchAll((error) => drop(series, error.message)),
       )
     }
 
@@ -100,7 +101,8 @@ export const recorder = (controller: string): Effect.Effect<Recorder, never, Kub
         const ended = now - series.lastSeen >= quietMillis || open.size > maxSeries
         if (ended) open.delete(key)
         if (series.count > series.sentCount && (ended || now - series.sentAt >= refreshMillis)) {
-          yield* Queue.offer(outbox, series)
+          const queued = yield* Queue.offer(outbox, series)
+          if (ended && !queued) yield* drop(series, "too many are waiting")
         }
       }
       if (open.size === 0) anyOpen.unsafeClose()
