@@ -182,7 +182,7 @@ export const make = <R>(
     }
   })
 
-/** Opens `signal` at the time that was last set. Setting the same time again, as most wake-ups do, costs nothing. */
+/** Opens `signal` by the time given. Ringing early is harmless, so a later time, which most are, costs nothing. */
 const alarmFor = (signal: Effect.Latch, now: () => number) =>
   Effect.map(FiberHandle.makeRuntime<never>(), (replaceTimer) => {
     let setFor = Number.POSITIVE_INFINITY
@@ -191,7 +191,7 @@ const alarmFor = (signal: Effect.Latch, now: () => number) =>
       signal.unsafeOpen()
     }
     return (at: number): void => {
-      if (at === setFor) return
+      if (at >= setFor) return
       setFor = at
       // Node's timers overflow after 24 days.
       replaceTimer(Effect.map(Effect.sleep(Math.min(Math.max(at - now(), 0), 2 ** 30)), ring))
