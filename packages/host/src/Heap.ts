@@ -7,7 +7,8 @@ const sampleMillis = 500
 const window = 16
 const toleratedBytes = 24 * 2 ** 20
 
-const wasChosen = (flag: string): boolean => process.execArgv.some((argument) => argument.includes(flag))
+/** V8 takes underscores for dashes. */
+const wasChosen = (flag: string): boolean => process.execArgv.some((given) => given.replaceAll("_", "-").includes(flag))
 
 /** Whether pages of this size have much room that went unused however full they were. */
 export const isFragmented = (size: number, used: ReadonlyArray<number>): boolean =>
