@@ -1,4 +1,4 @@
-// Our webhook server as the host runs it: with metrics, and a line in the audit log for each decision.
+// Our webhook server as the host runs it: with its heap limits, metrics, and a line in the audit log for each decision.
 
 import { createServer } from "node:http"
 import { parseArgs } from "node:util"
@@ -6,6 +6,7 @@ import { Kube, Listener, Metrics } from "@infra/core"
 import { serve } from "@infra/webhooks"
 import { Effect, Layer } from "effect"
 import * as AuditLog from "../../packages/host/src/AuditLog.js"
+import * as Heap from "../../packages/host/src/Heap.js"
 import { routes } from "./Rules.js"
 
 const text = { type: "string", default: "" } as const
@@ -23,6 +24,7 @@ const service = Effect.gen(function* () {
 
 const client = Kube.layer({ fieldManager: "bench", kubeconfig: flags.kubeconfig })
 
+Heap.limitGrowth()
 // Exiting, rather than dying of the signal, lets a CPU profile be written.
 process.once("SIGTERM", () => process.exit())
 await service.pipe(Effect.scoped, Effect.provide(Layer.provideMerge(client, Metrics.layer)), Effect.runPromise)
