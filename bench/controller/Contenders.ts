@@ -29,6 +29,7 @@ export const controllerRuntime: Effect.Effect<ReadonlyArray<Contender>, Failure,
 export interface Running extends Child.Child {
   /** How many reconciles it has finished; 0 until it serves its metrics. */
   readonly reconciles: Effect.Effect<number>
+  readonly successes: Effect.Effect<number>
 }
 
 export const start = (
@@ -40,9 +41,13 @@ export const start = (
     const metrics = `${loopback}:${yield* reservePort}`
     const flags = Object.entries({ kubeconfig: server.kubeconfig, namespace, workers, metrics })
     const args = [...contender.args, ...flags.map(([name, value]) => `--${name}=${value}`)]
-    const reconciles = Effect.match(Http.send(`http://${metrics}/metrics`), {
-      onSuccess: ({ body }) => sum(seriesIn(body.toString())("controller_runtime_reconcile_total")),
-      onFailure: () => 0,
+    const byResult = Effect.match(Http.send(`http://${metrics}/metrics`), {
+      onSuccess: ({ body }) => seriesIn(body.toString())("controller_runtime_reconcile_total"),
+      onFailure: () => [],
     })
-    return { ...(yield* Child.start({ ...contender, args })), reconciles }
+    return {
+      ...(yield* Child.start({ ...contender, args })),
+      reconciles: Effect.map(byResult, sum),
+      successes: Effect.map(byResult, (all) => sum(all.filter(({ labels }) => labels.result === "success"))),
+    }
   })
