@@ -6,8 +6,11 @@ import { attempt, type SandboxError } from "../../packages/sandbox/src/SandboxEr
 import * as Http from "../../packages/sandbox/src/system/Http.js"
 import type { Host } from "./Hosts.js"
 
-/** The growth in one round that counts as a leak. The heap also holds compiled code, of which V8 is still making more. */
-export const limits = { heapMiB: 2, residentMiB: 8, sockets: 1, fibers: 1 } as const
+/**
+ * The growth in one round that counts as a leak. The heap also holds compiled code, of which V8 is still making more.
+ * The clouds take turns, so one socket or fiber for each round on one of them is half of one a round.
+ */
+export const limits = { heapMiB: 2, residentMiB: 8, sockets: 0.5, fibers: 0.5 } as const
 export type Measure = keyof typeof limits
 export const measures = Object.keys(limits) as ReadonlyArray<Measure>
 

@@ -38,7 +38,8 @@ test.each<[string, keyof Levels.Level, Array<number>, Array<string>]>([
   ["a warm-up", "heapMiB", [50, 90, 90.4, 90.1, 90.6, 90.5], []],
   ["one odd round", "sockets", [30, 30, 30, 30, 30, 45], []],
   ["one fiber a round", "fibers", [1, 2, 3, 4, 5, 6], ["the leader's fibers grew by 1.0 a round"]],
-  ["a leak on one cloud", "sockets", [2, 2, 4, 4, 6, 6], ["the leader's sockets grew by 1.0 a round"]],
+  ["a leak on AWS", "sockets", [1, 1, 2, 2, 3, 3], ["the leader's sockets grew by 0.5 a round"]],
+  ["a leak on GCP", "sockets", [0, 1, 1, 2, 2, 3], ["the leader's sockets grew by 0.5 a round"]],
   ["a missing figure", "fibers", Array(6).fill(Number.NaN), ["the leader's fibers grew by NaN a round"]],
   ["a new process", "pid", [1, 1, 1, 2, 2, 2], [expect.stringContaining("was replaced")]],
 ])("the soak judges levels with %s", (_, key, values, problems) => {
