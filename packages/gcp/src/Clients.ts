@@ -15,6 +15,7 @@ import type { iam_v1 } from "@googleapis/iam"
 import type { StringMap } from "@infra/core"
 import type { gaxios } from "google-auth-library"
 import { type Options, originOf, timeoutOf } from "./Options.js"
+import { timed } from "./Timeout.js"
 
 // A client of Compute takes a fifth of a second to build, so one serves all projects. It holds no credentials: each
 // call brings its own.
@@ -77,13 +78,14 @@ const once = <A>(load: () => Promise<A>): (() => Promise<A>) => {
 }
 
 /** What the SDKs take for their credentials. It sends each request once, and ends it in time, which not all of them do. */
-const carrierOf = async (timeout: number) => {
+const carrierOf = async (options: Options) => {
   const { PassThroughClient } = await import("google-auth-library")
-  return new (class extends PassThroughClient {
+  const client = new (class extends PassThroughClient {
     override request<T>(request: gaxios.GaxiosOptions) {
-      return super.request<T>({ ...request, timeout, retry: false, retryConfig: undefined })
+      return super.request<T>({ ...request, retry: false, retryConfig: undefined })
     }
   })()
+  return timed(client, options)
 }
 
 /** Each SDK has its own copy of the auth library, and to the compiler their classes differ. */
@@ -103,7 +105,7 @@ const storageOf = async (options: Options, headers: StringMap) => {
 }
 
 export const make = (options: Options): Clients => {
-  const carrier = once(() => carrierOf(timeoutOf(options)))
+  const carrier = once(() => carrierOf(options))
 
   const gax = <Client>(api: string, load: () => Promise<new (config: Config) => Client>): Connect<Client, GaxCall> => {
     const client = once(async () => {

@@ -3,7 +3,8 @@ import { type CloudAccess, CloudError, type StringMap } from "@infra/core"
 import { Effect, Redacted, Schema } from "effect"
 import type { AuthClient } from "google-auth-library"
 import { classify } from "./Errors.js"
-import { type Options, originOf, timeoutOf } from "./Options.js"
+import { type Options, originOf } from "./Options.js"
+import { timed } from "./Timeout.js"
 
 /** Gives the headers that sign a request, and renews the token when that is due. */
 export type Signer = Effect.Effect<StringMap, CloudError>
@@ -48,11 +49,10 @@ const sourceOf = (access: CloudAccess, options: Options): Effect.Effect<AuthClie
   Effect.gen(function* () {
     const key = access.secret && (yield* keyOf(access, Redacted.value(access.secret)))
     const { GoogleAuth, JWT, OAuth2Client } = yield* Effect.promise(() => import("google-auth-library"))
-    const clientOptions = { transporterOptions: { timeout: timeoutOf(options) } }
     if (key) {
       const { client_email: email, private_key, private_key_id: keyId } = key
       // The key's own token_uri is not passed on. The library has Google's built in, which `endpoint` must replace too.
-      const client = new JWT({ ...clientOptions, email, key: private_key, keyId, scopes })
+      const client = new JWT({ email, key: private_key, keyId, scopes })
       const url = new URL(`${originOf(options, "oauth2")}/token`)
       const { request } = client.transporter.interceptors
       request.add({
@@ -61,9 +61,9 @@ const sourceOf = (access: CloudAccess, options: Options): Effect.Effect<AuthClie
       return client
     }
     const { accessToken: access_token } = options
-    if (access_token) return new OAuth2Client({ ...clientOptions, credentials: { access_token } })
+    if (access_token) return new OAuth2Client({ credentials: { access_token } })
     return yield* Effect.tryPromise({
-      try: () => new GoogleAuth({ scopes, projectId: access.accountId, clientOptions }).getClient(),
+      try: () => new GoogleAuth({ scopes, projectId: access.accountId }).getClient(),
       catch: () =>
         denied("The host has no Application Default Credentials. Give it some, or give the Account a Secret"),
     })
@@ -83,7 +83,7 @@ const impersonate = (sourceClient: AuthClient, role: NonNullable<CloudAccess["as
 export const signerOf = (access: CloudAccess, options: Options): Effect.Effect<Signer, CloudError> =>
   Effect.gen(function* () {
     const { assumeRole } = access
-    const source = yield* sourceOf(access, options)
+    const source = timed(yield* sourceOf(access, options), options)
     const client = assumeRole ? yield* impersonate(source, assumeRole, options) : source
     // A token is fetched on the way to some other call, which must not get the blame.
     const action = assumeRole ? `iam.serviceAccounts.getAccessToken of ${assumeRole.role}` : "Signing in"

@@ -2,6 +2,8 @@ import { generateKeyPairSync } from "node:crypto"
 import { once } from "node:events"
 import { createServer } from "node:http"
 import { inspect } from "node:util"
+import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
 import { NotLeader } from "@infra/core"
 import { CloudTelemetry } from "@infra/core/internal"
 import { Effect, Redacted } from "effect"
@@ -73,6 +75,16 @@ test("every client signs with its own Account's token, ends a silent call, and n
     new Set(["compute", "storage", "iam", "dns"].map((name) => `gcp ${name} Unavailable`)),
   )
   expect(inspect(errors, { depth: 10 })).not.toMatch(/ambient|borrowed/)
+})
+
+test("a silent call ends although garbage is collected while it waits", async () => {
+  const { open } = await serve({}, { requestTimeout: "1 second" })
+  const creates = createsOf(await open())
+  setFlagsFromString("--expose-gc")
+  const collecting = setInterval(runInNewContext("gc"), 300)
+  onTestFinished(() => clearInterval(collecting))
+  const errors = await Promise.all(creates.map(failureOf))
+  expect(errors.map(({ kind }) => kind)).toEqual(Array(4).fill("Unavailable"))
 })
 
 test("every client's denial has one shape, and names the permission", async () => {
