@@ -10,7 +10,7 @@ it.effect("an account that never opens is given up, and opened anew for the next
     const answers = [Effect.never, Effect.succeed("opened")]
     const open = yield* cached(() => answers.shift())
     const first = yield* Effect.fork(Effect.flip(open(access)))
-    yield* TestClock.adjust("90 seconds")
+    yield* TestClock.adjust("100 seconds")
     expect(yield* Fiber.join(first)).toMatchObject({ kind: "Unavailable", message: expect.stringContaining("ours") })
     yield* TestClock.adjust("1 second")
     expect(yield* open(access)).toBe("opened")

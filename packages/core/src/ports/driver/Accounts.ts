@@ -1,8 +1,7 @@
 import { Cache, Effect, Equal, Exit, Hash, Redacted } from "effect"
 import { digest } from "../../kube/Json.js"
-import { withDeadline } from "../../runtime/Deadline.js"
 import type { CloudAccess, CloudDriver } from "../Cloud.js"
-import { CloudError } from "../CloudResource.js"
+import { within } from "./Calls.js"
 
 /** Equal for equal credentials, so that a changed Secret opens a new session. */
 class AccessKey implements Equal.Equal {
@@ -21,20 +20,13 @@ class AccessKey implements Equal.Equal {
   }
 }
 
-/** No caller can end a shared look-up, so one that hung would hold up its account for as long as the process lives. */
-const inTime = (open: CloudDriver["open"], access: CloudAccess) =>
-  Effect.catchTag(
-    withDeadline(Effect.interruptible(open(access)), "90 seconds"),
-    "DeadlineExceeded",
-    () => new CloudError({ kind: "Unavailable", message: `Signing in to ${access.accountId} took over 90 seconds` }),
-  )
-
 /** The same `open`, with each account kept for ten minutes. */
 export const cached = (open: CloudDriver["open"]): Effect.Effect<CloudDriver["open"]> =>
   Effect.map(
     Cache.makeWith({
       capacity: 1024,
-      lookup: ({ access }: AccessKey) => inTime(open, access),
+      // No caller can end a shared look-up, so one that hung would hold up its account for good.
+      lookup: ({ access }: AccessKey) => within("100 seconds", `Signing in to ${access.accountId}`, open(access)),
       // A failure is kept just long enough to serve the objects that ask together.
       timeToLive: (exit) => (Exit.isSuccess(exit) ? "10 minutes" : "200 millis"),
     }),

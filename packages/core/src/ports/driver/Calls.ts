@@ -1,7 +1,8 @@
-import { Effect, Schedule } from "effect"
+import { Duration, Effect, Schedule } from "effect"
 import { checkWriteGuard } from "../../kube/Api.js"
 import * as Audit from "../../kube/Audit.js"
-import type { CloudCall, CloudError } from "../CloudResource.js"
+import { withDeadline } from "../../runtime/Deadline.js"
+import { type CloudCall, CloudError } from "../CloudResource.js"
 import { counted } from "../CloudTelemetry.js"
 import type { Throttle } from "./Throttle.js"
 
@@ -14,6 +15,15 @@ export interface Calls {
   /** A call that changes something. It is made once, after `prepare`, and only while this process may write. */
   readonly change: <A>(action: string, prepare: Attempt<unknown>, attempt: Attempt<A>) => CloudCall<A>
 }
+
+/** Ends a wait that no SDK's own timeout covers, also where the caller can't be interrupted. */
+export const within = <A>(duration: Duration.DurationInput, action: string, attempt: Attempt<A>): Attempt<A> =>
+  Effect.catchTag(
+    withDeadline(Effect.interruptible(attempt), duration),
+    "DeadlineExceeded",
+    () =>
+      new CloudError({ kind: "Unavailable", message: `${action} failed: no answer in ${Duration.format(duration)}` }),
+  )
 
 /** A refusal by our own throttle has no cause. Trying that again would only lengthen the queue. */
 const isPassing = ({ kind, cause }: CloudError) =>

@@ -2,7 +2,7 @@
 
 export { claimOf } from "../Step.js"
 export { cached } from "./Accounts.js"
-export { calls } from "./Calls.js"
+export { calls, within } from "./Calls.js"
 export { installationDigest, keyKeptFor, named, parseTag, siblingOf } from "./Holdings.js"
 export { abridged, allPages } from "./Lists.js"
 export { regionalShares } from "./Ranges.js"
