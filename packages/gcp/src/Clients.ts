@@ -13,7 +13,6 @@ import type { ProjectsClient } from "@google-cloud/resource-manager"
 import type { Storage } from "@google-cloud/storage"
 import type { iam_v1 } from "@googleapis/iam"
 import type { StringMap } from "@infra/core"
-import type { gaxios } from "google-auth-library"
 import { type Options, originOf, timeoutOf } from "./Options.js"
 import { timed } from "./Timeout.js"
 
@@ -80,12 +79,7 @@ const once = <A>(load: () => Promise<A>): (() => Promise<A>) => {
 /** What the SDKs take for their credentials. It sends each request once, and ends it in time, which not all of them do. */
 const carrierOf = async (options: Options) => {
   const { PassThroughClient } = await import("google-auth-library")
-  const client = new (class extends PassThroughClient {
-    override request<T>(request: gaxios.GaxiosOptions) {
-      return super.request<T>({ ...request, retry: false, retryConfig: undefined })
-    }
-  })()
-  return timed(client, options)
+  return timed(new PassThroughClient(), options)
 }
 
 /** Each SDK has its own copy of the auth library, and to the compiler their classes differ. */

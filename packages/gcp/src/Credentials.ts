@@ -1,9 +1,10 @@
 import { createPrivateKey } from "node:crypto"
 import { type CloudAccess, CloudError, type StringMap } from "@infra/core"
+import { Driver } from "@infra/core/internal"
 import { Effect, Redacted, Schema } from "effect"
 import type { AuthClient } from "google-auth-library"
 import { classify } from "./Errors.js"
-import { type Options, originOf } from "./Options.js"
+import { type Options, originOf, timeoutOf } from "./Options.js"
 import { timed } from "./Timeout.js"
 
 /** Gives the headers that sign a request, and renews the token when that is due. */
@@ -87,11 +88,13 @@ export const signerOf = (access: CloudAccess, options: Options): Effect.Effect<S
     const client = assumeRole ? yield* impersonate(source, assumeRole, options) : source
     // A token is fetched on the way to some other call, which must not get the blame.
     const action = assumeRole ? `iam.serviceAccounts.getAccessToken of ${assumeRole.role}` : "Signing in"
-    return Effect.tryPromise({
+    const sign = Effect.tryPromise({
       try: async () => Object.fromEntries(await client.getRequestHeaders()),
       catch: (cause) => {
         const error = classify(action, cause)
         return error.kind === "Unavailable" || error.kind === "Throttled" ? error : denied(error.message)
       },
     })
+    // It takes up to two requests, and those to the metadata server have no timeout.
+    return Driver.within(2 * timeoutOf(options), action, sign)
   })

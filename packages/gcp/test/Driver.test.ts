@@ -117,6 +117,12 @@ test("a key is exchanged for a token, and nothing else in a Secret is used or qu
   expect(requests).toEqual([])
 })
 
+test("a failed exchange of a key is repeated by the read alone, not by the library as well", async () => {
+  const { driver, requests } = await serve({ "/token": refused(503, "Later") })
+  expect((await failureOf(driver.open({ ...access, secret: secretOf(key) }))).kind).toBe("Unavailable")
+  expect(requests.map(({ url }) => url)).toEqual(Array(3).fill("/token"))
+})
+
 test("an account that cannot be impersonated is named, and the call that needed it is not blamed", async () => {
   const { driver } = await serve({ ":generateAccessToken": refused(403, "No") })
   const role = "them@our-project.iam.gserviceaccount.com"
