@@ -1,6 +1,6 @@
 import { type CloudCall, CloudError } from "@infra/core"
 import { Driver } from "@infra/core/internal"
-import { Effect, Option, Schema } from "effect"
+import { Duration, Effect, Option, Schema } from "effect"
 import { classify, hasCode } from "./Errors.js"
 
 export type Send<Client, A> = (client: Client, options: { readonly abortSignal: AbortSignal }) => Promise<A>
@@ -29,17 +29,24 @@ export const requestIdOf = (reply: unknown): string | undefined =>
 export const make = <Client extends SdkClient>(
   prefix: string,
   throttle: Driver.Throttle,
+  requestTimeout: Duration.DurationInput,
   connect: () => Promise<Client>,
 ): Service<Client> => {
   let client: Promise<Client> | undefined
+  // The SDK's timeout ends with the answer's headers. This covers the body too, and a renewal of credentials.
+  const deadline = Duration.times(requestTimeout, 2)
   const attempt = <A>(action: string, send: Send<Client, A>) =>
-    Effect.tryPromise({
-      try: async (abortSignal) => {
-        client ??= connect()
-        return send(await client, { abortSignal })
-      },
-      catch: (cause) => classify(`${prefix}:${action}`, cause),
-    })
+    Driver.within(
+      deadline,
+      `${prefix}:${action}`,
+      Effect.tryPromise({
+        try: async (abortSignal) => {
+          client ??= connect()
+          return send(await client, { abortSignal })
+        },
+        catch: (cause) => classify(`${prefix}:${action}`, cause),
+      }),
+    )
   const calls = Driver.calls({ cloud: "aws", service: prefix, separator: ":", throttle, requestIdOf })
   return {
     read: (action, send) => calls.read(action, attempt(action, send)),

@@ -89,8 +89,11 @@ const connector =
   <Client extends Service.SdkClient>(name: Throttle.ServiceName, load: (config: Config) => Promise<Client>) => {
     const made = new Map<string, Service.Service<Client>>()
     return (region: string) => {
-      const service =
-        made.get(region) ?? Service.make(name, throttles(account, name, region), () => load(configIn(region)))
+      const known = made.get(region)
+      if (known) return known
+      const config = configIn(region)
+      const { requestTimeout } = config.requestHandler
+      const service = Service.make(name, throttles(account, name, region), requestTimeout, () => load(config))
       made.set(region, service)
       return service
     }

@@ -47,6 +47,22 @@ test("an idle connection is closed although the far end would keep it", async ()
   await vi.waitFor(() => expect(sockets.map(({ destroyed }) => destroyed)).toEqual([true]), 20_000)
 })
 
+test("an answer that stops halfway is given up, and a read is tried again", async () => {
+  const [status, body] = callerIs(`arn:aws:iam::${accountId}:user/us`)
+  let requests = 0
+  const server = createServer((_, response) => {
+    if (++requests === 1) response.writeHead(status).write(body.slice(0, 20))
+    else response.writeHead(status).end(body)
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => void server.close().closeAllConnections())
+  const endpoint = `http://127.0.0.1:${server.address().port}`
+  const credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" }
+  const driver = await Effect.runPromise(Aws.driver({ endpoint, credentials, requestTimeout: "2 seconds" }))
+  await Effect.runPromise(driver.open(access))
+  expect(requests).toBe(2)
+})
+
 test("a role that cannot be assumed is named, and the call that needed it is not blamed", async () => {
   const role = `arn:aws:iam::${accountId}:role/theirs`
   const driver = await driverFor({ AssumeRole: denied })

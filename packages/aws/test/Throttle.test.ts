@@ -20,7 +20,7 @@ const waits = (throttle: Throttle, callers: number) =>
   })
 
 const serviceBehind = (throttle: Throttle) =>
-  Service.make("test", throttle, async () => ({ config: { credentials: async () => ({}) } }))
+  Service.make("test", throttle, "30 seconds", async () => ({ config: { credentials: async () => ({}) } }))
 
 const refusal = Object.assign(new Error("Rate exceeded"), { name: "Throttling", $metadata: { httpStatusCode: 400 } })
 
