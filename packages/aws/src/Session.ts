@@ -25,7 +25,7 @@ export interface Options {
   readonly permissionsBoundary?: string | undefined
   /** For how long after a create AWS may deny that the resource exists. Default: 5 minutes. */
   readonly consistencyWindow?: Duration.DurationInput | undefined
-  /** How long one call may take. Default: 30 seconds. */
+  /** How long an answer may take to begin. The whole call gets twice that. Default: 30 seconds. */
   readonly requestTimeout?: Duration.DurationInput | undefined
 }
 
