@@ -1,9 +1,10 @@
 import { type Blueprint, type CloudAccount, type CloudResource, Json } from "@infra/core"
-import { Duration } from "effect"
+import { Duration, Effect } from "effect"
 import { federation } from "./Dialect.js"
 import { inventoryOf } from "./inventory/Inventory.js"
 import { accountTrust, bucketAccess, federatedTrust, folderAccess, loanAccess, roleAccess } from "./Policies.js"
 import { peeringOf } from "./peering/Peering.js"
+import { quotasOf } from "./quotas/Limits.js"
 import * as AccessKeys from "./resources/AccessKeys.js"
 import * as Bucket from "./resources/Bucket.js"
 import * as Consumers from "./resources/Consumers.js"
@@ -95,4 +96,5 @@ export const blueprintsOf = (session: Session): CloudAccount => ({
   privateLink: (spec) => only(EndpointService.make(session, spec)),
   consumersOf: ({ region, id }) => Consumers.of(session, region, id),
   peering: (side) => peeringOf(session, side),
+  quotas: (regions) => Effect.succeed(quotasOf(session, regions)),
 })

@@ -1,7 +1,7 @@
 import { CloudError } from "@infra/core"
 import { messageOf } from "@infra/core/internal"
 import { Option, Schema } from "effect"
-import { quotaOf } from "./Quotas.js"
+import { quotaOf } from "./quotas/Names.js"
 
 const decodeFailure = Schema.decodeUnknownOption(
   Schema.Struct({

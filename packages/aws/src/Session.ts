@@ -5,6 +5,7 @@ import type { KMS } from "@aws-sdk/client-kms"
 import type { ResourceGroupsTaggingAPI } from "@aws-sdk/client-resource-groups-tagging-api"
 import type { Route53 } from "@aws-sdk/client-route-53"
 import type { S3 } from "@aws-sdk/client-s3"
+import type { ServiceQuotas } from "@aws-sdk/client-service-quotas"
 import type { STSClientConfig } from "@aws-sdk/client-sts"
 import { type CloudAccess, CloudError } from "@infra/core"
 import { Duration, Effect } from "effect"
@@ -36,6 +37,7 @@ interface Services {
   readonly elb: Regional<ElasticLoadBalancingV2>
   readonly kms: Regional<KMS>
   readonly s3: Regional<S3>
+  readonly serviceQuotas: Regional<ServiceQuotas>
   readonly tagging: Regional<ResourceGroupsTaggingAPI>
   readonly iam: Service.Service<IAM>
   readonly route53: Service.Service<Route53>
@@ -110,6 +112,10 @@ const servicesOf = (connect: Connect, home: string): Services => ({
     "s3",
     async (config) =>
       new (await import("@aws-sdk/client-s3")).S3({ ...config, forcePathStyle: config.endpoint !== undefined }),
+  ),
+  serviceQuotas: connect(
+    "servicequotas",
+    async (config) => new (await import("@aws-sdk/client-service-quotas")).ServiceQuotas(config),
   ),
   tagging: connect(
     "tag",

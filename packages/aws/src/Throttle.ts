@@ -8,6 +8,7 @@ const limits = {
   kms: { burst: 50, perSecond: 20 },
   route53: { burst: 5, perSecond: 5 },
   s3: { burst: 200, perSecond: 100 },
+  servicequotas: { burst: 5, perSecond: 5 },
   sts: { burst: 50, perSecond: 20 },
   tag: { burst: 20, perSecond: 10 },
 } satisfies Record<string, Driver.Limit>

@@ -47,6 +47,7 @@ export {
   type PeerSide,
   type PeerZone,
 } from "./ports/CloudPeering.js"
+export type { CloudQuota } from "./ports/CloudQuota.js"
 export {
   type Blueprint,
   type Claim,

@@ -53,6 +53,12 @@ export const permissions: ReadonlyArray<Rbac.Permission> = [
   Rbac.write(Secret),
 ]
 
+/** What `connect` alone does there, for a process that only visits Shoots. */
+export const visitorPermissions: ReadonlyArray<Rbac.Permission> = [
+  Rbac.read(Shoot),
+  Rbac.allow(Shoot, ["create"], "adminkubeconfig"),
+]
+
 const namespaceOf = ({ projectName, namespace }: Options): string => namespace ?? `garden-${projectName}`
 
 /** A client of the project's namespace, for `driver` and `collectShoots` to share. It sends nothing until it is used. */
@@ -169,6 +175,8 @@ const driverOf = (garden: Garden, shoots: Remotes.Remotes): DataPlaneDriver => (
     ),
 
   connect: (site) => Effect.map(reach(garden, shoots, site), ({ client }) => client),
+
+  disconnect: (site) => shoots.close(site.owner.id),
 
   addressOf: Effect.fnUntraced(function* (site) {
     const { endpoint } = yield* grantOf(garden, (yield* reach(garden, shoots, site)).shoot)

@@ -2,6 +2,7 @@ import type { Blueprint, CloudAccount, CloudResource, Folder } from "@infra/core
 import { Duration } from "effect"
 import { inventoryOf } from "./inventory/Inventory.js"
 import { peeringOf } from "./peering/Peering.js"
+import { quotasOf } from "./Quotas.js"
 import * as Bucket from "./resources/Bucket.js"
 import * as DnsRecord from "./resources/DnsRecord.js"
 import * as DnsZone from "./resources/DnsZone.js"
@@ -83,4 +84,5 @@ export const blueprintsOf = (session: Session): CloudAccount => ({
   },
   consumersOf: ({ region, id }) => ServiceAttachment.consumersOf(session, region, id),
   peering: (side) => peeringOf(session, side),
+  quotas: (regions) => quotasOf(session, regions),
 })

@@ -99,6 +99,7 @@ export const Cluster = Crd.define({
     { name: "Network", jsonPath: ".spec.network" },
     { name: "Version", jsonPath: ".status.version" },
     { name: "Host", jsonPath: ".status.endpoints.private.host", priority: 1 },
+    { name: "Healthy", jsonPath: '.status.conditions[?(@.type=="Healthy")].status', priority: 1 },
     { name: "Step", jsonPath: ".status.step", priority: 1 },
     phaseColumn,
   ],

@@ -33,6 +33,7 @@ const relatives: Readonly<Record<string, { readonly parent?: Relatives; readonly
   Restore: ofCluster,
   Import: ofCluster,
   TiCDC: ofCluster,
+  ChaosExperiment: ofCluster,
 }
 
 /** It reads the object as it is stored, so that a malformed one has its place too. */

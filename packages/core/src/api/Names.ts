@@ -24,6 +24,8 @@ export const annotations = {
   record: "cloud.pingcap.com/record",
   /** The one generation of a Cluster for which nodes may be restarted although it has not converged. */
   forceRestart: "cloud.pingcap.com/force-restart",
+  /** On a Cluster that ChaosExperiments may be run on. */
+  allowChaos: "cloud.pingcap.com/allow-chaos",
 } as const
 
 export const finalizer = "cloud.pingcap.com/cleanup"

@@ -63,6 +63,8 @@ export interface Api {
     subresource: string,
     body: JsonObject,
   ) => Effect.Effect<unknown, ReadError>
+  /** Posts an object that is answered and never stored, such as a TokenReview. */
+  readonly review: (resource: Resource, body: JsonObject) => Effect.Effect<unknown, ReadError>
   /** The server's Kubernetes version, such as `v1.34.3`. */
   readonly version: Effect.Effect<string, ReadError>
   /** One TCP connection to a port of a pod, until the scope closes. */

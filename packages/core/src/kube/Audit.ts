@@ -33,10 +33,40 @@ export interface Decision {
   readonly fields?: ReadonlyArray<string> | undefined
 }
 
+/** A request that somebody made through us. */
+export interface Passage {
+  readonly user?: string | undefined
+  readonly groups?: ReadonlyArray<string> | undefined
+  readonly address: string
+  readonly method: string
+  /** Without its query. */
+  readonly path: string
+  readonly object?: AuditedObject | undefined
+  readonly code: number
+  /** A code for why we answered, or why the answer is not whole. */
+  readonly reason?: string | undefined
+  readonly bytes: number
+  readonly seconds: number
+}
+
+/** A commit that was put in force, or refused. */
+export interface Revision {
+  readonly object: AuditedObject
+  readonly verdict: "accepted" | "rejected"
+  readonly commit: string
+  readonly author: string
+  /** As `namespace/name`. */
+  readonly affected?: ReadonlyArray<string> | undefined
+}
+
 type AuditedObject = { readonly kind: string } & Partial<Ref>
 
 /** An entry names things and has no place for their content, which is what keeps secrets out of it. */
-export type Entry = ({ readonly audit: "change" } & Change & Ending) | ({ readonly audit: "admission" } & Decision)
+export type Entry =
+  | ({ readonly audit: "change" } & Change & Ending)
+  | ({ readonly audit: "admission" } & Decision)
+  | ({ readonly audit: "proxy" } & Passage)
+  | ({ readonly audit: "config" } & Revision)
 
 /** Where admission decisions, and changes outside the control plane, are recorded. By default, nowhere. */
 export class Audit extends Context.Reference<Audit>()("@infra/core/Audit", {

@@ -47,6 +47,7 @@ export const empty: Api = {
   patch: () => notThere,
   delete: () => notThere,
   request: () => notThere,
+  review: () => notThere,
   version: notThere,
   portForward: () => notThere,
   logs: () => notThere,

@@ -127,6 +127,8 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
       },
       request: (resource, ref, subresource, body) =>
         exchange(ref, call("POST", Wire.pathOf(resource, { ...ref, subresource }), body), Effect.void, Wire.decodeJson),
+      review: (resource, body) =>
+        exchange(undefined, call("POST", Wire.pathOf(resource, {}), body), Effect.void, Wire.decodeJson),
       portForward: (pod, port) =>
         Effect.flatMap(connection.endpoint, (endpoint) => PortForward.open(endpoint, Wire.forwardingPathOf(pod, port))),
       logs: (pod, { container, tailLines }) => {

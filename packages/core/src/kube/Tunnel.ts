@@ -19,6 +19,11 @@ const Pod = Kind.make({
   schema: Schema.Struct({ status: Schema.Struct({ conditions: Schema.optional(Schema.Array(Condition)) }) }),
 })
 
+const noReadyPod = Symbol("no ready pod")
+
+/** Whether `open` failed because nothing serves, and not for want of a way there. */
+export const isUnserved = (error: KubeError): boolean => error._tag === "Unreachable" && error.cause === noReadyPod
+
 const isReady = ({ metadata, status }: Kind.Type<typeof Pod>) =>
   !metadata.deletionTimestamp && status.conditions?.some(({ type, status }) => type === "Ready" && status === "True")
 
@@ -32,6 +37,7 @@ export const open = (cluster: KubeClient, service: Ref, port: number): Effect.Ef
     const pods = labels ? (yield* cluster.live.list(Pod, { namespace: service.namespace, labels })).filter(isReady) : []
     // At random, so that trying again gets past a pod that is ready in name only.
     const pod = pods[Math.floor((yield* Random.next) * pods.length)]
-    if (!pod) return yield* new Unreachable({ message: `the Service ${keyOf(service)} has no ready pod` })
+    const message = `the Service ${keyOf(service)} has no ready pod`
+    if (!pod) return yield* new Unreachable({ message, cause: noReadyPod })
     return yield* cluster.api.portForward(pod.metadata, port)
   })

@@ -9,6 +9,8 @@ export interface Request {
   readonly url: URL
   readonly headers?: Readonly<Record<string, string>> | undefined
   readonly json?: unknown
+  /** The body, if it is not JSON. */
+  readonly bytes?: Uint8Array<ArrayBuffer> | undefined
   /** For the whole exchange, so that a reply that trickles in is cut off too. */
   readonly timeout: Duration.DurationInput
   /** Of the reply's body, after decompression. Default: 64 KiB. */
@@ -18,7 +20,7 @@ export interface Request {
 export interface Reply {
   readonly status: number
   readonly headers: Headers
-  readonly body: string
+  readonly body: Buffer
 }
 
 export const defaultTimeout: Duration.Duration = Duration.seconds(5)
@@ -38,7 +40,7 @@ export const urlOf = (what: string, text: string): Effect.Effect<URL, SetupError
 export const below = (base: URL, path: string): URL =>
   new URL(`${base.origin}${base.pathname.replace(/\/$/, "")}${path}`)
 
-const bodyOf = async (response: Response, maxBytes: number): Promise<string> => {
+const bodyOf = async (response: Response, maxBytes: number): Promise<Buffer> => {
   const chunks: Array<Uint8Array> = []
   let size = 0
   for await (const chunk of response.body ?? []) {
@@ -46,7 +48,7 @@ const bodyOf = async (response: Response, maxBytes: number): Promise<string> => 
     if (size > maxBytes) throw new NoAnswer({ message: `its answer is larger than ${maxBytes} bytes` })
     chunks.push(chunk)
   }
-  return new TextDecoder().decode(Buffer.concat(chunks))
+  return Buffer.concat(chunks)
 }
 
 const hasCode = Schema.is(Schema.Struct({ cause: Schema.Struct({ code: Schema.String }) }))
@@ -58,12 +60,18 @@ const explain = (error: unknown): NoAnswer =>
 
 /** One exchange. A redirect is not followed, so credentials go only where they were configured to. */
 export const send = (request: Request): Effect.Effect<Reply, NoAnswer> => {
-  const { method, url, json, timeout, maxBytes = 64 * 1024 } = request
+  const { method, url, json, bytes, timeout, maxBytes = 64 * 1024 } = request
   const contentType = json === undefined ? undefined : { "content-type": "application/json" }
   const headers = { accept: "application/json", ...contentType, ...request.headers }
   return Effect.tryPromise({
     try: async (signal) => {
-      const response = await fetch(url, { method, headers, body: JSON.stringify(json), redirect: "manual", signal })
+      const response = await fetch(url, {
+        method,
+        headers,
+        body: bytes ?? JSON.stringify(json),
+        redirect: "manual",
+        signal,
+      })
       return { status: response.status, headers: response.headers, body: await bodyOf(response, maxBytes) }
     },
     catch: explain,
@@ -77,4 +85,4 @@ export const send = (request: Request): Effect.Effect<Reply, NoAnswer> => {
 
 /** The reply's JSON, if it fits. There is no reason given when it does not, since that would quote it. */
 export const decoded = <A, I>(schema: Schema.Schema<A, I>, { body }: Reply): A | undefined =>
-  Option.getOrUndefined(Schema.decodeOption(Schema.parseJson(schema))(body))
+  Option.getOrUndefined(Schema.decodeOption(Schema.parseJson(schema))(new TextDecoder().decode(body)))

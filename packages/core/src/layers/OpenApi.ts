@@ -2,8 +2,7 @@ import { JSONSchema, type Schema } from "effect"
 import type { JsonObject } from "../kube/Json.js"
 import { ConfigDocument } from "../ports/ConfigDocument.js"
 import { Infrastructure, ObservabilityTarget } from "../ports/Observability.js"
-import { maxDocumentBytes } from "./clusterConfig/Latest.js"
-import { documentPath } from "./clusterConfig/Service.js"
+import * as Documents from "./clusterConfig/Documents.js"
 import { Absence, collectionPath } from "./observability/Service.js"
 
 // The HTTP APIs that our layers call, described from the schemas that those layers use.
@@ -38,14 +37,14 @@ const documentOf = (
 const text = { type: "string" }
 
 const clusterConfigPaths = (content: Content) => ({
-  [documentPath]: {
+  [Documents.servicePath]: {
     get: {
       operationId: "getClusterConfig",
       summary: "The config of every cluster.",
       parameters: [{ name: "If-None-Match", in: "header", description: "The last good answer's ETag.", schema: text }],
       responses: {
         200: {
-          description: `The whole document, in at most ${maxDocumentBytes} bytes.`,
+          description: `The whole document, in at most ${Documents.maxBytes} bytes.`,
           headers: { ETag: { schema: text } },
           content: content(ConfigDocument),
         },

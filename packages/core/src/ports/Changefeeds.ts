@@ -3,9 +3,9 @@ import { messageOf, type NotLeader } from "../kube/Errors.js"
 import { maybe } from "../kube/Maybe.js"
 import * as ExactJson from "./changefeeds/ExactJson.js"
 import { DatabaseError, exchange, type Instance } from "./database/Instance.js"
-import { type Answer, send } from "./database/StatusApi.js"
+import { type Answer, ports, send } from "./database/StatusApi.js"
 
-export const apiPort = 8300
+export const apiPort: number = ports.ticdc
 
 /** One group of TiCDC nodes: the Cluster that they capture, and their Service beside it. */
 export interface Captures {

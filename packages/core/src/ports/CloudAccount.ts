@@ -1,8 +1,9 @@
-import type { Duration, Redacted } from "effect"
+import type { Duration, Effect, Redacted } from "effect"
 import type { JsonObject } from "../kube/Json.js"
 import type { StringMap } from "../kube/Meta.js"
 import type { CloudInventory } from "./CloudInventory.js"
 import type { CloudPeering, PeerSide } from "./CloudPeering.js"
+import type { CloudQuota } from "./CloudQuota.js"
 import type { Blueprint, CloudCall, CloudError, Operation } from "./CloudResource.js"
 
 interface InRegion {
@@ -172,6 +173,8 @@ export interface CloudAccount extends CloudInventory {
   readonly consumersOf: (privateLink: InRegion & HasId) => PrivateLinkConsumers
   /** This account's part in a peering. */
   readonly peering: (side: PeerSide) => CloudPeering
+  /** The limits that growth in these regions can run into. Their reads share calls, so ask anew for fresh figures. */
+  readonly quotas?: ((regions: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<CloudQuota>>) | undefined
 }
 
 /** What Kubernetes objects must say to get things done in one cloud. */

@@ -4,7 +4,7 @@ import * as Toml from "../api/Toml.js"
 import { normalize } from "../api/Version.js"
 import { merge } from "../kube/Json.js"
 
-const servers = ["pd", "tikv", "tidb", "tiflash", "ticdc"] as const
+export const servers = ["pd", "tikv", "tidb", "tiflash", "ticdc"] as const
 const programs = [...servers, "br", "lightning"] as const
 const jobs = ["backup", "restore", "import"] as const
 

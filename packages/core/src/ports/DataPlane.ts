@@ -76,6 +76,8 @@ export interface DataPlaneDriver {
   readonly mayHoldWorkloads: (site: Site) => DataPlaneCall<boolean>
   /** A client with a cache. `Tunnel.open` reaches a Service through it. */
   readonly connect: (site: Site) => DataPlaneCall<KubeClient>
+  /** Closes that client, and leaves the cluster alone. For a process that only visits, and so never calls `remove`. */
+  readonly disconnect?: ((site: Site) => Effect.Effect<void>) | undefined
   /** Where its API server is, for a system that is to reach it with credentials of its own. `ca` is PEM. */
   readonly addressOf: (site: Site) => DataPlaneCall<{ readonly server: string; readonly ca?: string | undefined }>
   /**

@@ -192,6 +192,8 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
           () => process?.replace(server, resource, ref),
         ),
       ),
+    review: ({ plural }) =>
+      new ApiError({ code: 404, reason: "NotFound", message: `${plural} is not served in memory` }),
     request: (resource, _, subresource) =>
       new ApiError({
         code: 404,

@@ -42,6 +42,10 @@ const global = (session: Session, collection: "networks" | "firewalls") =>
     (page) => page.items,
   )
 
+/** How many peerings each of the project's networks has. */
+export const peeringCounts = (session: Session): CloudCall<ReadonlyArray<number>> =>
+  Effect.map(global(session, "networks"), (networks) => networks.map(({ peerings = [] }) => peerings.length))
+
 /** Those of every region. Without `returnPartialSuccess`, it fails when one can't be reached. */
 const regional = (session: Session, collection: keyof typeof Scope.Type) =>
   Driver.allPages(

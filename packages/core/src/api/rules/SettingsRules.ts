@@ -50,7 +50,7 @@ const maxBytes = 16_384
 
 type Path = ReadonlyArray<string>
 
-const leavesOf = (value: unknown, path: Path): ReadonlyArray<readonly [Path, unknown]> =>
+export const leavesOf = (value: unknown, path: Path): ReadonlyArray<readonly [Path, unknown]> =>
   Predicate.isRecord(value)
     ? Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, [...path, key]))
     : [[path, value]]
@@ -62,7 +62,7 @@ const allows = (entry: string, path: Path): boolean => {
   return path.length >= keys.length && equals(keys.slice(0, -1), path.slice(0, keys.length - 1))
 }
 
-const fieldOf = (component: Component, path: ReadonlyArray<PropertyKey>): string =>
+export const fieldOf = (component: Component, path: ReadonlyArray<PropertyKey>): string =>
   `spec.${component}.config${path.map((key) => (/^[\w-]+$/.test(String(key)) ? `.${String(key)}` : `[${JSON.stringify(key)}]`)).join("")}`
 
 const checkOne = (component: Component, config: unknown, allowed: ReadonlyArray<string>): ReadonlyArray<Fault> => {

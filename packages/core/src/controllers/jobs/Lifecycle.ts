@@ -1,5 +1,4 @@
 import { Clock, Effect } from "effect"
-import { Cluster } from "../../api/Cluster.js"
 import { isMigrated, type Job, type JobStatus } from "../../api/JobStatus.js"
 import { Kube } from "../../kube/Kube.js"
 import { Cloud } from "../../ports/Cloud.js"
@@ -10,22 +9,11 @@ import { isRestored, unlessAbandoned } from "../Conventions.js"
 import * as Turn from "../turns/Turn.js"
 import * as Record from "./Record.js"
 import { ensureWorker } from "./Start.js"
-import { isGoing, isPaused, type Place, placeOf, type Task } from "./Target.js"
+import { findPlace, isGoing, isPaused, type Task } from "./Target.js"
 import { type Attempt, Failure, now, type Run, type Subject, sceneOf, type Work } from "./Work.js"
 
 // The one protocol by which a Backup, Restore or Import runs. Each stage is on record before the next begins:
 // `startedAt`, `launchedAt`, `result`, `completedAt`. So after a crash at any point, no job runs twice or leaves anything.
-
-/** Its Cluster, and never a later one of that name. */
-const findPlace = <S extends JobStatus>({ job, run }: Subject<Job, S>): Task<Place | undefined> =>
-  Effect.gen(function* () {
-    const kube = yield* Kube
-    const ref = { namespace: job.metadata.namespace, name: job.spec.clusterName }
-    const cluster = (yield* kube.get(Cluster, ref)) ?? (yield* kube.live.get(Cluster, ref))
-    const place = cluster && (yield* placeOf(cluster))
-    const { clusterInstance } = run.status()
-    return clusterInstance === undefined || clusterInstance === place?.owner.id ? place : undefined
-  })
 
 const clusterDeleted = ({ spec }: Job) =>
   new Failure({ reason: "ClusterDeleted", message: `Cluster ${spec.clusterName} was deleted before this had ended` })
@@ -61,7 +49,7 @@ const attempt = <J extends Job, S extends JobStatus, Plan, Worker>(
 ): Attempt =>
   Effect.gen(function* () {
     const { job, run } = subject
-    const place = yield* findPlace(subject)
+    const place = yield* findPlace(job, run.status())
     if (!place) {
       const message = `Cluster ${job.spec.clusterName} does not exist; create it`
       return yield* run.status().startedAt ? clusterDeleted(job) : new Waiting({ reason: "ClusterNotFound", message })
@@ -129,7 +117,7 @@ const tidy: Stage = (work, subject) =>
     const { job, owner, run } = subject
     if (run.status().completedAt) return
     if (run.status().startedAt || isRestored(subject.job)) {
-      const place = yield* findPlace(subject)
+      const place = yield* findPlace(job, run.status())
       const stop = Effect.gen(function* () {
         if (place && (yield* place.dataPlane.mayHoldWorkloads(place.site)))
           yield* work.stop(yield* sceneOf(subject, place))

@@ -1,9 +1,10 @@
 import { Effect, Redacted } from "effect"
 import { Cluster } from "../../api/Cluster.js"
+import type { Job, JobStatus } from "../../api/JobStatus.js"
 import { Network } from "../../api/Network.js"
 import { secretValue } from "../../kube/Builtin.js"
 import { isDrafted } from "../../kube/Draft.js"
-import type { Kube, KubeClient } from "../../kube/Kube.js"
+import { Kube, type KubeClient } from "../../kube/Kube.js"
 import type { Cloud } from "../../ports/Cloud.js"
 import { DataPlane, type DataPlaneDriver, type Site } from "../../ports/DataPlane.js"
 import type { DatabaseError, Instance } from "../../ports/database/Instance.js"
@@ -45,6 +46,16 @@ export const placeOf = (cluster: Cluster): Task<Place> =>
     const owner = yield* Owner.of(Cluster, cluster)
     const dataPlane = yield* (yield* DataPlane).of(site.type)
     return { cluster, owner, site, dataPlane, namespace: namespaceOf(owner) }
+  })
+
+/** A job's Cluster, and never a later one of that name. */
+export const findPlace = (job: Job, { clusterInstance }: JobStatus): Task<Place | undefined> =>
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    const ref = { namespace: job.metadata.namespace, name: job.spec.clusterName }
+    const cluster = (yield* kube.get(Cluster, ref)) ?? (yield* kube.live.get(Cluster, ref))
+    const place = cluster && (yield* placeOf(cluster))
+    return clusterInstance === undefined || clusterInstance === place?.owner.id ? place : undefined
   })
 
 /** Waits while the Network hibernates. It is for the idle estimator to see that the caller needs it. */

@@ -1,10 +1,10 @@
 import { readFile, stat } from "node:fs/promises"
-import { type Duration, Effect, Either, Layer } from "effect"
+import { type Duration, Effect, Layer } from "effect"
 import { messageOf } from "../../kube/Errors.js"
 import { ClusterConfig } from "../../ports/ClusterConfig.js"
-import type { ConfigDocument } from "../../ports/ConfigDocument.js"
-import { parseYaml, textOf } from "../ConfigText.js"
+import { textOf } from "../ConfigText.js"
 import { SetupError } from "../SetupError.js"
+import { maxBytes, parse } from "./Documents.js"
 import * as Latest from "./Latest.js"
 
 export interface ClusterConfigFileOptions {
@@ -19,15 +19,11 @@ const read = (path: string): Effect.Effect<string, string> =>
     try: async () => {
       const found = await stat(path)
       if (!found.isFile()) throw new Error("it is not a regular file")
-      if (found.size > Latest.maxDocumentBytes) throw new Error(`it is larger than ${Latest.maxDocumentBytes} bytes`)
+      if (found.size > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`)
       return textOf(await readFile(path))
     },
     catch: messageOf,
   })
-
-// Without `stringKeys`, the version 8.10 would be read as the number 8.1.
-const parse = (text: string): Either.Either<ConfigDocument, string> =>
-  Either.flatMap(parseYaml(text, { stringKeys: true }), Latest.decode)
 
 /** Config from a file, which must be good at start. After that, a bad or missing file keeps the last good one. */
 export const layer = (options: ClusterConfigFileOptions): Layer.Layer<ClusterConfig, SetupError> => {

@@ -1,18 +1,9 @@
-import { type Duration, Effect, Either, Schema, type Scope } from "effect"
+import { type Duration, Effect, type Scope } from "effect"
 import { equals } from "../../kube/Json.js"
 import { CurrentReader, Topics } from "../../kube/Reader.js"
 import type { ClusterConfigPort } from "../../ports/ClusterConfig.js"
-import { ConfigDocument, resolve } from "../../ports/ConfigDocument.js"
+import { type ConfigDocument, resolve } from "../../ports/ConfigDocument.js"
 import { Waiting } from "../../runtime/Outcome.js"
-import { problemsOf } from "../ConfigText.js"
-
-export const maxDocumentBytes: number = 4 * 2 ** 20
-
-const decodeDocument = Schema.decodeUnknownEither(ConfigDocument, { errors: "all", onExcessProperty: "error" })
-
-/** The document, or what is wrong with which keys. */
-export const decode = (value: unknown): Either.Either<ConfigDocument, string> =>
-  Either.mapLeft(decodeDocument(value), (error) => problemsOf(ConfigDocument.ast, error))
 
 /** The last good document. Reading it is tracked, like a read from a cache. */
 export interface Latest extends ClusterConfigPort {

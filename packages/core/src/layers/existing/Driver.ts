@@ -106,6 +106,7 @@ export const make = (connect: Connect): Effect.Effect<DataPlaneDriver, never, Sc
         return { name, kubernetesVersion: version.replace(/^v/, "").slice(0, 64) }
       }),
       connect: (site) => Effect.tap(clientOf(site), (client) => identify(site, client.get(Namespace, landmark))),
+      disconnect: forget,
       addressOf: (site) =>
         Effect.map(wayOf(site), ({ endpoint }) => ({
           server: endpoint.server.href.replace(/\/$/, ""),

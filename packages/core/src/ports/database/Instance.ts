@@ -4,6 +4,7 @@ import { checkWriteGuard } from "../../kube/Api.js"
 import * as Audit from "../../kube/Audit.js"
 import type { NotLeader } from "../../kube/Errors.js"
 import type { KubeClient } from "../../kube/Kube.js"
+import type { Ref } from "../../kube/Meta.js"
 import * as Tunnel from "../../kube/Tunnel.js"
 
 /** A TidbCluster in a data plane, and what it takes to talk to it. */
@@ -16,7 +17,13 @@ export interface Instance {
 }
 
 /** The database could not be reached, or refused. A change that fails this way may have been made. */
-export class DatabaseError extends Data.TaggedError("DatabaseError")<{ readonly message: string }> {}
+export class DatabaseError extends Data.TaggedError("DatabaseError")<{
+  readonly message: string
+  /** The data plane gave no tunnel, so this says nothing of the database itself. */
+  readonly noTunnel?: boolean | undefined
+  /** MySQL's number for the error, if the server refused. */
+  readonly errno?: number | undefined
+}> {}
 
 export type DatabaseCall<A> = Effect.Effect<A, DatabaseError | NotLeader>
 
@@ -31,23 +38,35 @@ export interface Exchange<A> {
   /** `host` is the name that the server's certificate must have. */
   readonly over: (stream: Duplex, host: string) => Promise<A>
   readonly explain: (cause: unknown) => string
+  readonly errnoOf?: (cause: unknown) => number | undefined
   /** Whether an answer says that nothing was changed. Default: when it is `false`. */
   readonly isRefusal?: (answer: A) => boolean
   /** Default: 20 seconds. */
   readonly patience?: `${number} seconds`
 }
 
+/** The Service that leads to a component's pods, and the name that their certificate has. */
+export const addressOf = (
+  { namespace, name }: Pick<Instance, "namespace" | "name">,
+  { component, service }: Pick<Exchange<unknown>, "component" | "service">,
+): { readonly service: Ref; readonly host: string } => ({
+  service: { namespace, name: service ?? `${name}-${component}-peer` },
+  host: `${service ?? `${name}-${component}`}.${namespace}.svc`,
+})
+
 /** One exchange over a tunnel of its own. A change is made only by the leader, and is audited. */
 export const exchange = <A>({ plane, namespace, name }: Instance, what: Exchange<A>): DatabaseCall<A> =>
   Effect.gen(function* () {
     const { action, component, port, patience = "20 seconds", isRefusal = (answer) => answer === false } = what
-    const service = { namespace, name: what.service ?? `${name}-${component}-peer` }
-    const host = `${what.service ?? `${name}-${component}`}.${namespace}.svc`
-    const failure = (why: string) => new DatabaseError({ message: `${action} on ${component} failed: ${why}` })
-    const stream = yield* Effect.mapError(Tunnel.open(plane, service, port), ({ message }) => failure(message))
+    const { service, host } = addressOf({ namespace, name }, what)
+    const failure = (why: string, more?: Pick<DatabaseError, "noTunnel" | "errno">) =>
+      new DatabaseError({ message: `${action} on ${component} failed: ${why}`, ...more })
+    const stream = yield* Effect.mapError(Tunnel.open(plane, service, port), (error) =>
+      failure(error.message, { noTunnel: !Tunnel.isUnserved(error) }),
+    )
     const attempt = Effect.tryPromise({
       try: () => what.over(stream, host),
-      catch: (cause) => failure(what.explain(cause)),
+      catch: (cause) => failure(what.explain(cause), { errno: what.errnoOf?.(cause) }),
     }).pipe(Effect.timeoutFail({ duration: patience, onTimeout: () => failure(`no answer in ${patience}`) }))
     if (!what.change) return yield* attempt
     yield* checkWriteGuard

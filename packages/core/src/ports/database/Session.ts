@@ -1,6 +1,6 @@
 import { Option, Predicate, Redacted } from "effect"
 import { messageOf } from "../../kube/Errors.js"
-import { type DatabaseCall, exchange, type Instance } from "./Instance.js"
+import { type DatabaseCall, type Exchange, exchange, type Instance } from "./Instance.js"
 
 export interface Login {
   readonly user: string
@@ -12,11 +12,14 @@ export type Query = (sql: string, values?: ReadonlyArray<string>) => Promise<unk
 
 const codeOf = (cause: unknown): unknown => (Predicate.hasProperty(cause, "code") ? cause.code : undefined)
 
+const errnoOf = (cause: unknown): number | undefined =>
+  Predicate.hasProperty(cause, "sqlState") && Predicate.hasProperty(cause, "errno") ? Number(cause.errno) : undefined
+
 /** Has `use` talk SQL over TLS. None if the login is refused. `action` is published, so it must hold no secret. */
 export const session = <A>(
   instance: Instance,
   { user, password }: Login,
-  what: { readonly action: string; readonly change: boolean },
+  what: Pick<Exchange<A>, "action" | "change" | "patience">,
   use: (query: Query) => Promise<A>,
 ): DatabaseCall<Option.Option<A>> =>
   exchange(instance, {
@@ -37,8 +40,6 @@ export const session = <A>(
       return Option.some(result)
     },
     // The server's own message may quote the statement, and so a password.
-    explain: (cause) =>
-      Predicate.hasProperty(cause, "sqlState") && Predicate.hasProperty(cause, "errno")
-        ? `error ${cause.errno}`
-        : messageOf(cause),
+    explain: (cause) => (errnoOf(cause) === undefined ? messageOf(cause) : `error ${errnoOf(cause)}`),
+    errnoOf,
   })
