@@ -12,6 +12,7 @@ COPY packages/core/package.json packages/core/
 COPY packages/gardener/package.json packages/gardener/
 COPY packages/gcp/package.json packages/gcp/
 COPY packages/host/package.json packages/host/
+COPY packages/operations/package.json packages/operations/
 COPY packages/sandbox/package.json packages/sandbox/
 COPY packages/webhooks/package.json packages/webhooks/
 

@@ -27,6 +27,7 @@ export default defineConfig([
   build("gcp", "index"),
   build("gardener", "index"),
   build("webhooks", "index", "internal"),
+  build("operations", "index", "internal"),
   build("host", "main", "Manifests"),
   { ...build("sandbox", "index", "main", "programs/Conda"), onSuccess: copySandboxFiles },
 ])

@@ -11,7 +11,8 @@ const siblings = {
   gcp: ["core"],
   gardener: ["core"],
   webhooks: ["core"],
-  host: ["core", "aws", "gcp", "gardener", "webhooks"],
+  operations: ["core", "webhooks"],
+  host: ["core", "aws", "gcp", "gardener", "webhooks", "operations"],
   sandbox: ["core"],
 }
 

@@ -26,6 +26,8 @@ configStorage: ConfigMap
 # Keys of Secrets that you have made in the release's namespace. One without a name is not used.
 secrets:
   gardenKubeconfig: { name: "", key: kubeconfig }
+  # For the prober, the proxy and chaos, which only visit Shoots. Default: the one above.
+  gardenVisitorKubeconfig: { name: "", key: kubeconfig }
   observabilityClientId: { name: "", key: clientId }
   observabilityClientSecret: { name: "", key: clientSecret }
   clusterConfigToken: { name: "", key: token }
@@ -76,7 +78,7 @@ rbac:
   secretNamespaces: []
   # Where the host may manage Argo CD's Applications even without `gitops.enabled`, as it must to take them back.
   argoCdNamespaces: []
-  # ClusterRoles for people, bound to nobody: viewer, editor, reader and planner.
+  # ClusterRoles for people, bound to nobody: viewer, editor, reader, planner and proxy-user.
   userRoles:
     create: true
     # Adds viewer to Kubernetes' own `view`, and editor to `edit` and `admin`.
@@ -109,6 +111,41 @@ networkPolicy:
   # Egress rules. Default: no limit, since the addresses of clouds and data planes are not known beforehand.
   # Yours must also allow DNS, the API server, and what issues the pod's cloud credentials.
   egress: []
+
+# Each is a Deployment with a ServiceAccount of its own, and also takes `resources` (default: the host's),
+# `serviceAccountAnnotations`, `extraEnv`, `extraVolumes` and `extraVolumeMounts`. Their settings are under `config.operations`.
+operations:
+  prober:
+    enabled: false
+    replicas: 1
+    ports: { metrics: 8080, health: 8081 }
+  proxy:
+    enabled: false
+    replicas: 2
+    ports: { metrics: 8080, health: 8081, proxy: 8443 }
+    # A Secret with tls.crt and tls.key. Behind something that ends TLS, set config.operations.proxy.plainHttp instead.
+    tlsSecretName: ""
+    # Peers that may call it. Default: all.
+    proxyFrom: []
+  quotaExporter:
+    enabled: false
+    replicas: 1
+    ports: { metrics: 8080, health: 8081 }
+  infraExporter:
+    enabled: false
+    replicas: 1
+    ports: { metrics: 8080, health: 8081 }
+  # Needs the add-on chaos-mesh.
+  chaos:
+    enabled: false
+    replicas: 1
+    ports: { metrics: 8080, health: 8081 }
+  configManager:
+    enabled: false
+    replicas: 2
+    ports: { metrics: 8080, health: 8081, config: 8082, pushes: 8083 }
+    # Peers that may deliver pushes. Default: all. Only the hosts may read the config.
+    pushesFrom: []
 
 # The first two need the Prometheus Operator's CRDs.
 monitoring:

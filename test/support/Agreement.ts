@@ -3,10 +3,11 @@
 import { request } from "node:https"
 import { json } from "node:stream/consumers"
 import { Json, Kube, Kubeconfig } from "@infra/core"
-import { kinds } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Offline } from "@infra/webhooks/internal"
 import { Effect } from "effect"
 import { expect } from "vitest"
+import { rulesOf } from "../../packages/host/src/Admission.js"
 import { command as validate } from "../../packages/host/src/cli/validate/Command.js"
 import { call } from "../../packages/host/test/support/Terminal.js"
 import { sandbox } from "./Sandbox.js"
@@ -108,7 +109,7 @@ export const expectAgreement = ({ cases, variations, files, restsOnStatus }) =>
       const answer = yield* Effect.promise(() => dryRun(endpoint, object, stored))
       verdicts[answer.kind === "Status" ? "refused" : "accepted"]++
       const sent = stored ? Json.merge(stored, object) : object
-      const outcome = yield* Effect.provideService(Offline.admit(kind, sent, stored), Kube, kube)
+      const outcome = yield* Effect.provideService(Offline.admit(rulesOf(kind), sent, stored), Kube, kube)
       expectSame(
         what,
         answer,

@@ -70,3 +70,41 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: infra-provider
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: infra-provider-visitor
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: infra-provider-visitor
+rules:
+  - apiGroups:
+      - core.gardener.cloud
+    resources:
+      - shoots
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - core.gardener.cloud
+    resources:
+      - shoots/adminkubeconfig
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: infra-provider-visitor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: infra-provider-visitor
+subjects:
+  - kind: ServiceAccount
+    name: infra-provider-visitor

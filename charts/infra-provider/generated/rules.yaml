@@ -35,6 +35,14 @@ clusterScoped:
       - providertypes/status
     verbs:
       - patch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - configsources
+    verbs:
+      - get
+      - list
+      - watch
 namespaced:
   - apiGroups:
       - ""
@@ -82,6 +90,14 @@ namespaced:
       - ticdcs/status
     verbs:
       - patch
+  - apiGroups:
+      - cloud.pingcap.com
+    resources:
+      - chaosexperiments
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - cloud.pingcap.com
     resources:
@@ -210,6 +226,7 @@ users:
         - cloud.pingcap.com
       resources:
         - backups
+        - chaosexperiments
         - clusters
         - imports
         - networkpeers
@@ -225,6 +242,7 @@ users:
         - cloud.pingcap.com
       resources:
         - backups
+        - chaosexperiments
         - clusters
         - imports
         - networkpeers
@@ -254,7 +272,9 @@ users:
       resources:
         - accounts
         - backups
+        - chaosexperiments
         - clusters
+        - configsources
         - imports
         - networkpeers
         - networks
@@ -298,7 +318,9 @@ users:
       resources:
         - accounts
         - backups
+        - chaosexperiments
         - clusters
+        - configsources
         - imports
         - networkpeers
         - networks
@@ -318,3 +340,10 @@ users:
         - get
         - list
         - watch
+  proxy-user:
+    - apiGroups:
+        - cloud.pingcap.com
+      resources:
+        - clusters/proxy
+      verbs:
+        - get

@@ -29,6 +29,20 @@
 {{- if ne (values .Values.ports | toJson | fromJsonArray | uniq | len) (len .Values.ports) -}}
 {{- fail "ports.webhooks, ports.metrics and ports.health must differ" -}}
 {{- end -}}
+{{- range include "infra-provider.roles" . | fromJsonArray -}}
+{{- if ne (values .ports | uniq | len) (len .ports) -}}
+{{- fail (printf "operations.%s.ports must differ" .key) -}}
+{{- end -}}
+{{- if and (eq .role "proxy") (eq (empty .tlsSecretName) (empty (dig "operations" "proxy" "plainHttp" false $config))) -}}
+{{- fail "operations.proxy needs either tlsSecretName or config.operations.proxy.plainHttp" -}}
+{{- end -}}
+{{- if and (eq .role "chaos") (not (dig "addOns" "install" "chaos-mesh" "enabled" false $config)) -}}
+{{- fail "operations.chaos needs config.addOns.install.chaos-mesh.enabled" -}}
+{{- end -}}
+{{- if and (eq .role "config-manager") $.Values.hostNetwork (not $secrets.clusterConfigToken.name) -}}
+{{- fail "with hostNetwork no NetworkPolicy can tell the hosts from others, so operations.configManager needs secrets.clusterConfigToken.name" -}}
+{{- end -}}
+{{- end -}}
 
 {{- $fullname := include "infra-provider.fullname" . -}}
 {{- if not (and (regexMatch "^[a-z]" $fullname) (print "name: " $fullname | fromYaml | dig "name" nil | kindIs "string")) -}}

@@ -14,5 +14,9 @@ metadata:
 data:
   infra-provider.json: |
     {{- $.Files.Get "monitoring/dashboard.json" | trim | nindent 4 }}
+  {{- if include "infra-provider.roles" $ | fromJsonArray }}
+  infra-provider-operations.json: |
+    {{- $.Files.Get "monitoring/operations-dashboard.json" | trim | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- end }}

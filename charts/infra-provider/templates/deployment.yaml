@@ -35,14 +35,7 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- with .Values.podSecurityContext }}
-      securityContext: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+      {{- include "infra-provider.placement" . | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
@@ -103,25 +96,7 @@ spec:
               protocol: TCP
             {{- end }}
             {{- end }}
-          startupProbe:
-            httpGet: { path: /healthz, port: health }
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: { path: /healthz, port: health }
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: { path: /readyz, port: health }
-            periodSeconds: 5
-            timeoutSeconds: 5
-          lifecycle:
-            # The API server calls a terminating pod until it hears that the pod has left the Service.
-            preStop:
-              sleep: { seconds: 5 }
-          terminationMessagePolicy: FallbackToLogsOnError
+          {{- include "infra-provider.lifecycle" . | nindent 10 }}
           {{- with .Values.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}

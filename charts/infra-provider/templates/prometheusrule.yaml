@@ -3,13 +3,15 @@
 {{- $options := . }}
 {{- $job := printf "job=\"%s-metrics\"" (include "infra-provider.fullname" $) }}
 {{- $text := $.Files.Get "monitoring/rules.yaml" | replace "job=\"infra-provider-metrics\"" $job }}
+{{- $operations := $.Files.Get "monitoring/operations-rules.yaml" | replace "job=\"infra-provider-ops\"" (printf "job=\"%s-ops\"" (include "infra-provider.fullname" $)) }}
 {{- range .disabled }}
-{{- if not (contains (printf "- alert: %s\n" .) $text) }}
+{{- if not (contains (printf "- alert: %s\n" .) (print $text $operations)) }}
 {{- fail (printf "monitoring.rules.disabled: there is no alert %s" .) }}
 {{- end }}
 {{- end }}
 {{- $groups := list }}
-{{- range $group := (fromYaml $text).groups }}
+{{- $hasRoles := include "infra-provider.roles" $ | fromJsonArray | empty | not }}
+{{- range $group := concat (fromYaml $text).groups (ternary (fromYaml $operations).groups list $hasRoles) }}
 {{- $rules := list }}
 {{- range $rule := $group.rules }}
 {{- if not (has $rule.alert $options.disabled) }}

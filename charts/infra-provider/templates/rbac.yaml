@@ -1,4 +1,4 @@
-{{- /* Gives the host these rules, in `namespace` or else everywhere. */ -}}
+{{- /* Gives `account`, or else the host, these rules, in `namespace` or else everywhere. */ -}}
 {{- define "infra-provider.grant" }}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}
 {{- $metadata := merge (pick . "name" "namespace") (dict "labels" (include "infra-provider.labels" .root | fromYaml)) }}
@@ -14,7 +14,7 @@ metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }} }
 subjects:
   - kind: ServiceAccount
-    name: {{ include "infra-provider.serviceAccountName" .root | quote }}
+    name: {{ .account | default (include "infra-provider.serviceAccountName" .root) | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 

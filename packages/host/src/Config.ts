@@ -5,16 +5,9 @@ import { StringMap } from "@infra/core"
 import { ConfigText, messageOf } from "@infra/core/internal"
 import { Effect, Either, Predicate, Schema } from "effect"
 import { AddOnSettings } from "./AddOns.js"
+import { RoleSettings } from "./roles/Settings.js"
 import { StartupError } from "./StartupError.js"
-import { BindAddress, isHttpUrl, PositiveDuration, Switch } from "./Values.js"
-
-const name = (longest: number) =>
-  Schema.String.pipe(
-    Schema.pattern(new RegExp(`^[a-z0-9]([-a-z0-9]{0,${longest - 2}}[a-z0-9])?$`), {
-      message: ({ actual }) =>
-        `${JSON.stringify(actual)} is not a name of at most ${longest} lower-case letters, digits and hyphens`,
-    }),
-  )
+import { BindAddress, isHttpUrl, name, optional, PositiveDuration, Switch } from "./Values.js"
 
 const HttpUrl = Schema.String.pipe(Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"))
 
@@ -23,9 +16,6 @@ const PolicyName = Schema.String.pipe(
 )
 
 const Secret = Schema.Redacted(Schema.String)
-
-/** YAML reads a key with nothing after it as null, which people mean as "not set". */
-const optional = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
 
 const SelfManaged = Schema.Struct({
   namespace: name(63),
@@ -101,6 +91,7 @@ export const Settings = Schema.Struct({
     }),
   ),
   addOns: optional(AddOnSettings),
+  operations: optional(RoleSettings),
   gardener: optional(
     Schema.Struct({
       kubeconfigPath: optional(Schema.String),

@@ -1,5 +1,6 @@
 import { Data, Either } from "effect"
 import { commands } from "./cli/Commands.js"
+import { summaries } from "./roles/Names.js"
 import { type BindAddress, bindAddressForms, parseBindAddress, parseBoolean } from "./Values.js"
 
 export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
@@ -79,13 +80,18 @@ export type Flags = { readonly [N in Name]?: ReturnType<(typeof flags)[N]["parse
 
 export const usage: string = [
   "Usage: infra-provider [flags]",
+  "       infra-provider ROLE [flags]",
   "       infra-provider COMMAND [flags]",
   "",
   "Commands, each with --help and -o json:",
   "",
   ...[...commands].map(([name, { summary }]) => `  ${name.padEnd(10)}${summary}`),
   "",
-  "With no command, runs the controllers and webhooks. A flag wins over the config file.",
+  "Roles, which run beside the host with the same flags and config:",
+  "",
+  ...Object.entries(summaries).map(([name, summary]) => `  ${name.padEnd(16)}${summary}`),
+  "",
+  "With neither, runs the controllers and webhooks. A flag wins over the config file.",
   "",
   ...Object.entries(flags).flatMap(([name, { value, help }]) => [
     `  --${name} ${value ?? ""}`.trimEnd(),

@@ -1,6 +1,7 @@
 import { ClusterConfig, Controller, Controllers } from "@infra/core"
-import { Collectors, kinds } from "@infra/core/internal"
+import { Collectors } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
+import { kinds } from "@infra/operations/internal"
 import { Effect, ExecutionStrategy, Exit, Layer, Ref, Scope } from "effect"
 import * as AuditLog from "./AuditLog.js"
 import type { Settings } from "./Config.js"
@@ -35,14 +36,14 @@ const serve = (
   Effect.gen(function* () {
     const notServing = yield* Ref.make<string | undefined>("the host is starting")
     const lead = yield* Leadership.make(flags, settings)
-    yield* checkControlPlane(flags.namespace || undefined)
+    yield* checkControlPlane(kinds, flags.namespace || undefined)
     const controllers = yield* Controller.warm(Controllers.all)
 
     // The webhooks start before the other listeners and also close before them, so each gets a scope.
     const listenerScope = Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, ExecutionStrategy.sequential))
     const [pages, webhooks] = [yield* listenerScope, yield* listenerScope]
     yield* Scope.extend(Listeners.webhooks(settings), webhooks)
-    yield* Scope.extend(Listeners.probes(settings, Ref.get(notServing)), pages)
+    yield* Scope.extend(Listeners.probes(settings, { webhooks: Ref.get(notServing) }), pages)
     yield* Scope.extend(Listeners.metrics(settings, flags), pages)
     yield* audit.open
     yield* Ref.set(notServing, undefined)

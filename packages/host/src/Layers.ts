@@ -13,6 +13,7 @@ import {
 import { Collectors } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
 import { Gcp } from "@infra/gcp"
+import { Chaos } from "@infra/operations"
 import { Context, Effect, Layer, Redacted } from "effect"
 import * as AddOns from "./AddOns.js"
 import { invalid, type Settings } from "./Config.js"
@@ -93,12 +94,22 @@ export const make = (flags: Given, settings: Settings): Layer.Layer<Services, St
     andThen(Collectors.cloudCalls),
     andThen(Collectors.changefeeds),
     andThen(Installation.layer({ id: settings.installation, providerTypes: settings.providerTypes })),
-    andThen(Hibernation.layer(settings.hibernation ?? {})),
+    andThen(Hibernation.layer({ ...settings.hibernation, users: [Chaos.needsNetwork] })),
     andThen(AddOns.layer(flags, settings.addOns)),
     andThen(controlPlane(flags)),
     andThen(clouds(settings)),
     andThen(S3Compatible.layer),
     andThen(observability(flags, settings)),
     andThen(clusterConfig(settings)),
+    andThen(dataPlanes(flags, settings)),
+  )
+
+/** What the other roles need. Nothing here is dialled before a role uses it. */
+export const forRoles = (flags: Given, settings: Settings): Layer.Layer<Services, StartupError> =>
+  Metrics.layer.pipe(
+    andThen(Collectors.cloudCalls),
+    andThen(Installation.layer({ id: settings.installation, providerTypes: settings.providerTypes })),
+    andThen(controlPlane(flags)),
+    andThen(clouds(settings)),
     andThen(dataPlanes(flags, settings)),
   )

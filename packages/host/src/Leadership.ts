@@ -15,20 +15,22 @@ const defaultName = "infra-provider"
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 /** The pod's namespace, or outside a pod the one that the chart is usually installed in. */
-const ownNamespace = Effect.gen(function* () {
+export const ownNamespace: Effect.Effect<string> = Effect.gen(function* () {
   if (!(yield* variable("KUBERNETES_SERVICE_HOST"))) return defaultName
   const read = Effect.tryPromise(() => readFile(podNamespaceFile, "utf8"))
   return (yield* Effect.orElseSucceed(read, () => defaultName)).trim()
 })
 
-/** Gives the way to run work as the leader. With no election, the host counts as elected. */
+/** Gives the way to run work as the leader. With no election, the host counts as elected. A role has a Lease of its own. */
 export const make = (
   { config }: Flags,
   { leaderElection }: Settings,
+  role?: string,
 ): Effect.Effect<Lead, StartupError, Kube | Scope.Scope> =>
   Effect.gen(function* () {
     if (!leaderElection?.enabled) return unopposed
-    const { name = defaultName, namespace = yield* ownNamespace } = leaderElection
+    const { name: ofHost = defaultName, namespace = yield* ownNamespace } = leaderElection
+    const name = role ? `${ofHost}-${role}` : ofHost
     const election = yield* Effect.mapError(Election.make({ ...leaderElection, name, namespace }), ({ message }) =>
       invalid(config, `leaderElection: ${message}`),
     )

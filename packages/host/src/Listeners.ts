@@ -1,10 +1,11 @@
 import { Kube, type Listener, Metrics } from "@infra/core"
-import { Admission, serve } from "@infra/webhooks"
+import { serve } from "@infra/webhooks"
 import { Effect, type Scope } from "effect"
+import * as Admission from "./Admission.js"
 import { defaultCertDir, type Settings } from "./Config.js"
 import * as SelfManaged from "./certificate/SelfManaged.js"
 import { servePages } from "./Pages.js"
-import { probe } from "./Probes.js"
+import { type Checks, probe } from "./Probes.js"
 import { StartupError, withRemedy } from "./StartupError.js"
 import type { BindAddress } from "./Values.js"
 
@@ -39,7 +40,7 @@ export const webhooks = ({ webhooks }: Settings): Serving<Kube> =>
   )
 
 /** Readiness has nothing to do with leadership, since standbys serve the webhooks too. */
-export const probes = ({ health }: Settings, notServing: Effect.Effect<string | undefined>): Serving<Kube> =>
+export const probes = ({ health }: Settings, checks: Checks): Serving<Kube> =>
   Effect.gen(function* () {
     const { watches } = yield* Kube
     // Watches that open later, on a first look-up or an election, are no reason to leave the Service.
@@ -49,7 +50,7 @@ export const probes = ({ health }: Settings, notServing: Effect.Effect<string | 
       const behind = all.find(({ resource }) => opening.has(resource))
       return behind && `${behind.resource} has not been listed yet${behind.problem ? `: ${behind.problem}` : ""}`
     })
-    const [live, ready] = [{ ping: Effect.succeed(undefined) }, { caches, webhooks: notServing }]
+    const [live, ready] = [{ ping: Effect.succeed(undefined) }, { caches, ...checks }]
     yield* listening("probes", health?.bindAddress ?? { port: 8081 }, (address) =>
       servePages(address, (url) => probe("/healthz", live, url) ?? probe("/readyz", ready, url)),
     )

@@ -1,6 +1,7 @@
 import { Crd, type Json } from "@infra/core"
-import { kinds } from "@infra/core/internal"
-import { Admission, configurationsOf } from "@infra/webhooks"
+import { kinds } from "@infra/operations/internal"
+import { configurationsOf } from "@infra/webhooks"
+import * as Admission from "./Admission.js"
 import * as Rules from "./chart/Rules.js"
 import * as Values from "./chart/Values.js"
 
@@ -10,9 +11,9 @@ const rbac = "rbac.authorization.k8s.io"
 export const crds = (): ReadonlyArray<Json.JsonObject> => kinds.map(Crd.manifest)
 
 /** It names no namespace, so that it can be applied to any project's. */
-const gardenRbac = [
+const gardenRbac = (name: string, rules: object) => [
   { apiVersion: "v1", kind: "ServiceAccount", metadata: { name }, automountServiceAccountToken: false },
-  { apiVersion: `${rbac}/v1`, kind: "Role", metadata: { name }, rules: Rules.garden },
+  { apiVersion: `${rbac}/v1`, kind: "Role", metadata: { name }, rules },
   {
     apiVersion: `${rbac}/v1`,
     kind: "RoleBinding",
@@ -40,8 +41,9 @@ export const chartFiles = (version: string): Readonly<Record<string, ReadonlyArr
   return {
     "Chart.yaml": [chartOf(version)],
     "values.schema.json": [Values.schema],
-    "garden/rbac.yaml": gardenRbac,
+    "garden/rbac.yaml": [...gardenRbac(name, Rules.garden), ...gardenRbac(`${name}-visitor`, Rules.gardenVisitor)],
     "generated/rules.yaml": [Rules.controlPlane],
+    "generated/operations.yaml": [Rules.operations],
     "generated/webhooks.yaml": [Object.fromEntries(configurations.map(({ kind, webhooks }) => [kind, webhooks]))],
     ...Object.fromEntries(kinds.map((kind) => [`generated/crds/${kind.plural}.yaml`, [Crd.manifest(kind)]])),
   }

@@ -34,6 +34,7 @@ const headersOf = (text: string): Effect.Effect<Record<string, string>, StartupE
 export const apply = (flags: Flags, settings: Settings): Effect.Effect<Settings, StartupError> =>
   Effect.gen(function* () {
     const { metrics, health, webhooks, leaderElection, gardener, tracing, observability, clusterConfig } = settings
+    const { operations } = settings
     const garden = yield* variable("GARDENER_CONFIG")
     if (garden && !gardener)
       yield* Effect.logWarning("GARDENER_CONFIG is unused: the config has no gardener.projectName")
@@ -53,6 +54,9 @@ export const apply = (flags: Flags, settings: Settings): Effect.Effect<Settings,
         ...clusterConfig,
         token: token ? Redacted.make(token.trim()) : clusterConfig.token,
       },
+      operations: token
+        ? { ...operations, configManager: { ...operations?.configManager, token: Redacted.make(token.trim()) } }
+        : operations,
       observability: observability && {
         ...observability,
         clientId: clientId ?? observability.clientId,

@@ -1,5 +1,4 @@
 import { Kind, Kube } from "@infra/core"
-import { kinds } from "@infra/core/internal"
 import { Effect } from "effect"
 import { StartupError } from "./StartupError.js"
 
@@ -12,7 +11,10 @@ const remedies: Readonly<Record<number, string>> = {
 const unreachable = "Check that the API server is running, and that --kubeconfig or KUBECONFIG points to it"
 
 /** Watches retry for ever, which is right later on. At the start, a control plane that can't be used is an error. */
-export const checkControlPlane = (namespace: string | undefined): Effect.Effect<void, StartupError, Kube> =>
+export const checkControlPlane = (
+  kinds: ReadonlyArray<Kind.Resource>,
+  namespace: string | undefined,
+): Effect.Effect<void, StartupError, Kube> =>
   Effect.gen(function* () {
     const { api } = yield* Kube
     for (const kind of kinds) {

@@ -50,3 +50,22 @@ export const Switch: Schema.Schema<boolean, string> = parsed(
 )
 
 export const isHttpUrl = (text: string): boolean => /^https?:/.test(text) && URL.canParse(text)
+
+export const name = (longest: number): Schema.Schema<string> =>
+  Schema.String.pipe(
+    Schema.pattern(new RegExp(`^[a-z0-9]([-a-z0-9]{0,${longest - 2}}[a-z0-9])?$`), {
+      message: ({ actual }) =>
+        `${JSON.stringify(actual)} is not a name of at most ${longest} lower-case letters, digits and hyphens`,
+    }),
+  )
+
+/** YAML reads a key with nothing after it as null, which people mean as "not set". */
+export const optional = <A, I>(
+  schema: Schema.Schema<A, I>,
+): Schema.optionalWith<Schema.Schema<A, I>, { nullable: true }> => Schema.optionalWith(schema, { nullable: true })
+
+export const Count: Schema.Schema<number, string> = parsed(
+  "a whole number from 1 to 99999",
+  (text) => (/^[1-9]\d{0,4}$/.test(text) ? Number(text) : undefined),
+  Predicate.isNumber,
+)

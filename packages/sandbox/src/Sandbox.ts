@@ -2,7 +2,7 @@ import { delimiter } from "node:path"
 import { Effect, Either, identity, Record as Records } from "effect"
 import * as Client from "./control/Client.js"
 import * as Launcher from "./control/Launcher.js"
-import type { CloudCall, CloudResource, Injection, Quota } from "./control/Protocol.js"
+import type { CloudCall, CloudResource, Injection, Quota, Role } from "./control/Protocol.js"
 import type { SandboxError } from "./SandboxError.js"
 import { layoutOf } from "./system/Directory.js"
 
@@ -20,6 +20,8 @@ export interface Sandbox {
     readonly stop: () => Promise<void>
     readonly start: () => Promise<void>
   }
+  /** The same for a role that `all` has started. */
+  readonly role: (role: Role) => Sandbox["host"]
   /** Kills the control plane's API server, and resolves when another serves the same address and data. */
   readonly restartApiServer: () => Promise<void>
   /** Plain Kubernetes clusters, for Networks that bring their own. One that is stopped keeps its address and data. */
@@ -55,6 +57,8 @@ export interface UpOptions {
   readonly dir: string
   /** Apply no examples. Default: false. */
   readonly empty?: boolean | undefined
+  /** Also start the operations roles. Default: false. */
+  readonly all?: boolean | undefined
   /** Variables that the sandbox reads, such as `INFRA_UPSTREAM_CRDS`, on top of this process's own. */
   readonly env?: Readonly<Record<string, string | undefined>> | undefined
 }
@@ -78,6 +82,11 @@ const attach = async (dir: string): Promise<Sandbox> => {
       stop: () => done(Client.call(layout, "host", "stop")),
       start: () => done(Client.call(layout, "host", "start")),
     },
+    role: (role) => ({
+      kill: () => done(Client.call(layout, "role", { role, action: "kill" })),
+      stop: () => done(Client.call(layout, "role", { role, action: "stop" })),
+      start: () => done(Client.call(layout, "role", { role, action: "start" })),
+    }),
     restartApiServer: () => done(Client.call(layout, "restartApiServer", null)),
     cluster: {
       create: (name) => promise(Client.call(layout, "cluster", { action: "create", name })),
@@ -101,8 +110,8 @@ const attach = async (dir: string): Promise<Sandbox> => {
 }
 
 /** Starts a sandbox, and resolves when it is ready. It runs until `down`, or until this process ends in any way. */
-const up = async ({ dir, empty = false, env }: UpOptions): Promise<Sandbox> => {
-  const launch = Launcher.launch({ layout: layoutOf(dir), empty, environment: { ...process.env, ...env } })
+const up = async ({ dir, empty = false, all = false, env }: UpOptions): Promise<Sandbox> => {
+  const launch = Launcher.launch({ layout: layoutOf(dir), empty, all, environment: { ...process.env, ...env } })
   await promise(Effect.scoped(Effect.flatMap(launch, (launched) => launched.tether)))
   return attach(dir)
 }

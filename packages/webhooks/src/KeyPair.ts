@@ -38,7 +38,7 @@ export const follow = (
       if (pair.cert === current.cert && pair.key === current.key) return Effect.void
       current = pair
       use(pair)
-      return Effect.logInfo("Loaded a new webhook certificate")
+      return Effect.logInfo("Loaded a new serving certificate")
     }),
     Effect.catchAll((error) => Effect.logWarning(error.message)),
     Effect.delay("10 seconds"),

@@ -1,3 +1,7 @@
-/** For the `infra-provider` binary, which pins this package's exact version. Anything here may change in any release. */
+/** For the other `@infra` packages, which pin this one's exact version. Anything here may change in any release. */
 
+export { type Judge, judgeOf } from "./Judge.js"
+export * as KeyPair from "./KeyPair.js"
+export { judges } from "./kinds/Judges.js"
 export * as Offline from "./offline/index.js"
+export { routesTo } from "./Routes.js"

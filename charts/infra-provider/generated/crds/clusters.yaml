@@ -31,6 +31,10 @@ spec:
           jsonPath: .status.endpoints.private.host
           priority: 1
         - type: string
+          name: Healthy
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
+          priority: 1
+        - type: string
           name: Step
           jsonPath: .status.step
           priority: 1

@@ -1,11 +1,12 @@
 /** The chart's RBAC rules: what the code declares, sorted by where it has to be granted. */
 
-import { Controllers, Election, type Kind, Namespace, Network, Rbac, Secret } from "@infra/core"
-import { kinds } from "@infra/core/internal"
+import { Cluster, ConfigMap, Controllers, Election, type Kind, Namespace, Network, Rbac, Secret } from "@infra/core"
 import { Gardener } from "@infra/gardener"
-import { Admission } from "@infra/webhooks"
-import { Array as Arrays } from "effect"
+import { kinds } from "@infra/operations/internal"
+import { Array as Arrays, Record as Records } from "effect"
+import * as Admission from "../Admission.js"
 import * as SelfManaged from "../certificate/SelfManaged.js"
+import { type Role, roles } from "../roles/Roles.js"
 
 type Permissions = ReadonlyArray<Rbac.Permission>
 type Rules = ReadonlyArray<Rbac.PolicyRule>
@@ -44,6 +45,25 @@ const readEvents = ["", "events.k8s.io"].map(
 )
 const reader = [...[...kinds, Namespace].map(Rbac.read), ...readEvents]
 
+/** The config manager reads and writes these only in its own namespace. */
+const isOwn = (role: string) => (role === "config-manager" ? on(Secret, ConfigMap) : () => false)
+
+const ofRole = ({ permissions, lead }: Role, name: string) => {
+  const [others, own] = Arrays.partition(permissions, isOwn(name))
+  const isEverywhere = (one: Rbac.Permission) => on(...platformKinds)(one) || one.resource.endsWith("reviews")
+  const [namespaced, clusterScoped] = Arrays.partition(others, isEverywhere)
+  return {
+    clusterScoped: rulesOf(clusterScoped),
+    namespaced: rulesOf(namespaced),
+    own: rulesOf([...own, ...(lead ? Election.permissions : [])]),
+    events: rulesOf(others.filter(({ resource }) => resource === "events")),
+    // Only the quota exporter signs in to Accounts.
+    accountSecrets: rulesOf(name === "quota-exporter" ? [Rbac.allow(Secret, ["get"])] : []),
+  }
+}
+
+export const operations: Readonly<Record<string, Readonly<Record<string, Rules>>>> = Records.map(roles, ofRole)
+
 export const controlPlane: Readonly<Record<string, Rules | Readonly<Record<string, Rules>>>> = {
   clusterScoped: rulesOf(clusterScoped),
   namespaced: rulesOf(namespaced),
@@ -63,7 +83,10 @@ export const controlPlane: Readonly<Record<string, Rules | Readonly<Record<strin
     editor: rulesOf(tenantKinds.flatMap((kind) => [Rbac.write(kind), Rbac.allow(kind, ["update"])])),
     reader: rulesOf(reader),
     planner: rulesOf([...reader, ...reads(declared)]),
+    "proxy-user": rulesOf([Rbac.allow(Cluster, ["get"], "proxy")]),
   },
 }
 
 export const garden: Rules = rulesOf(Gardener.permissions)
+
+export const gardenVisitor: Rules = rulesOf(Gardener.visitorPermissions)

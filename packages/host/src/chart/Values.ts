@@ -3,7 +3,7 @@
 import type { Json } from "@infra/core"
 import { Record as Records, SchemaAST } from "effect"
 import { Settings } from "../Config.js"
-import { PositiveDuration, Switch } from "../Values.js"
+import { Count, PositiveDuration, Switch } from "../Values.js"
 
 type Shape = Json.JsonObject
 
@@ -46,11 +46,16 @@ const notInConfig = [
   "clusterConfig.token",
   "observability.clientSecret",
   "tracing.headers",
+  ...["bindAddress", "certDir"].map((key) => `operations.proxy.${key}`),
+  ...["namespace", "bindAddress", "webhookBindAddress", "certDir", "token"].map(
+    (key) => `operations.configManager.${key}`,
+  ),
 ]
 
 /** The host reads every scalar as text, whereas Helm keeps YAML's types. */
 const configAt = (ast: SchemaAST.AST, path: ReadonlyArray<string>): Shape => {
   if (ast === Switch.ast) return flag
+  if (ast === Count.ast) return integer(1, 99_999)
   if (ast === PositiveDuration.ast) return matching("(([0-9]+\\.?[0-9]*|\\.[0-9]+)([num]s|[smhd]))+")
   switch (ast._tag) {
     case "StringKeyword":
@@ -106,6 +111,29 @@ const monitoring = struct({
   dashboard: struct({ enabled: flag, namespace: orEmpty(label) }, { labels: map(text), annotations: map(text) }),
 })
 
+const resources = struct({}, { requests: quantities, limits: quantities })
+
+const extras = {
+  extraEnv: list(struct({ name: text }, { value: text, valueFrom: passedOn })),
+  extraVolumes: list(passedOn),
+  extraVolumeMounts: list(passedOn),
+}
+
+const role = (ports: Record<string, Shape> = {}, own: Record<string, Shape> = {}) =>
+  struct(
+    { enabled: flag, replicas: integer(0, 100), ports: struct({ metrics: port, health: port, ...ports }) },
+    { resources, serviceAccountAnnotations: map(text), ...extras, ...own },
+  )
+
+const operations = struct({
+  prober: role(),
+  proxy: role({ proxy: port }, { tlsSecretName: orEmpty(objectName), proxyFrom: list(passedOn) }),
+  quotaExporter: role(),
+  infraExporter: role(),
+  chaos: role(),
+  configManager: role({ config: port, pushes: port }, { pushesFrom: list(passedOn) }),
+})
+
 /** Helm drops a key that is set to null, so the optional ones are those that the templates can do without. */
 export const schema: Shape = {
   $schema: "http://json-schema.org/draft-07/schema#",
@@ -122,6 +150,7 @@ export const schema: Shape = {
       configStorage: oneOf("ConfigMap", "Secret"),
       secrets: struct({
         gardenKubeconfig: secretKey,
+        gardenVisitorKubeconfig: secretKey,
         observabilityClientId: secretKey,
         observabilityClientSecret: secretKey,
         clusterConfigToken: secretKey,
@@ -150,6 +179,7 @@ export const schema: Shape = {
         { enabled: flag },
         { webhooksFrom: list(passedOn), metricsFrom: list(passedOn), egress: list(passedOn) },
       ),
+      operations,
       monitoring,
       podDisruptionBudget: struct({
         enabled: flag,
@@ -158,7 +188,7 @@ export const schema: Shape = {
     },
     {
       imagePullSecrets: list(struct({ name: matching(objectName) })),
-      resources: struct({}, { requests: quantities, limits: quantities }),
+      resources,
       podSecurityContext: passedOn,
       securityContext: passedOn,
       topologySpreadConstraints: list(passedOn),
@@ -170,9 +200,7 @@ export const schema: Shape = {
       podLabels: map(text),
       podAnnotations: map(text),
       commonLabels: map(text),
-      extraEnv: list(struct({ name: text }, { value: text, valueFrom: passedOn })),
-      extraVolumes: list(passedOn),
-      extraVolumeMounts: list(passedOn),
+      ...extras,
       nameOverride: orEmpty(label),
       fullnameOverride: orEmpty(label),
       // A parent chart passes this down, whether or not it is used.

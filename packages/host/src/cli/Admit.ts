@@ -2,6 +2,7 @@ import { Json, type Kube, Namespace, Secret, secretData } from "@infra/core"
 import { messageOf } from "@infra/core/internal"
 import { Offline } from "@infra/webhooks/internal"
 import { Effect, Predicate, Record } from "effect"
+import { rulesOf } from "../Admission.js"
 import type { Finding } from "./Finding.js"
 import { read } from "./manifests/Reader.js"
 import { findingOf, type Subject, subjectsOf } from "./manifests/Subjects.js"
@@ -47,18 +48,22 @@ export const admit = (
   subject: Subject,
   object: Json.JsonObject,
   stored?: Json.JsonObject,
-): Effect.Effect<Offline.Outcome, CommandError, Kube> =>
-  subject.ours && subject.resource
-    ? explained(subject)(Offline.admit(subject.resource, object, stored))
+): Effect.Effect<Offline.Outcome, CommandError, Kube> => {
+  const rules = rulesOf(subject.resource)
+  return rules
+    ? explained(subject)(Offline.admit(rules, object, stored))
     : Effect.succeed({ object: builtIn(subject, object), problems: [], warnings: [] })
+}
 
 export const admitDeletion = (
   subject: Subject,
   stored: Json.JsonObject,
-): Effect.Effect<Omit<Offline.Outcome, "object">, CommandError, Kube> =>
-  subject.ours && subject.resource
-    ? explained(subject)(Offline.admitDeletion(subject.resource, stored))
+): Effect.Effect<Omit<Offline.Outcome, "object">, CommandError, Kube> => {
+  const rules = rulesOf(subject.resource)
+  return rules
+    ? explained(subject)(Offline.admitDeletion(rules, stored))
     : Effect.succeed({ problems: [], warnings: [] })
+}
 
 /** An outcome's problems and warnings, each with the place of its field. */
 export const findingsOf = (

@@ -1,5 +1,5 @@
 import { Crd } from "@infra/core"
-import { kinds } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Effect } from "effect"
 import * as Command from "./Command.js"
 import { toYaml } from "./manifests/Writing.js"

@@ -5,6 +5,8 @@ import * as Heap from "../Heap.js"
 import * as Host from "../Host.js"
 import * as Logging from "../Logging.js"
 import * as Overrides from "../Overrides.js"
+import type { Name } from "../roles/Names.js"
+import * as Role from "../roles/Run.js"
 
 /** Under the 30 seconds after which Kubernetes kills a pod. */
 const shutdownMillis = 25_000
@@ -18,12 +20,15 @@ const quit = (code: number, message: string): never => {
 const startDeadline = () =>
   setTimeout(() => quit(1, "infra-provider: gave up on stopping in good order"), shutdownMillis)
 
-/** Runs the host as this process. */
-export const start = (flags: Flags.Flags): void => {
+/** Runs the host, or another role, as this process. */
+export const start = (flags: Flags.Flags, role: Name | undefined): void => {
+  const onStopping = Effect.sync(startDeadline)
   Heap.limitGrowth()
   const fiber = Config.load(flags.config).pipe(
     Effect.flatMap((settings) => Overrides.apply(flags, settings)),
-    Effect.flatMap((settings) => Host.run(flags, settings, Effect.sync(startDeadline))),
+    Effect.flatMap((settings) =>
+      role ? Role.run(role, flags, settings, onStopping) : Host.run(flags, settings, onStopping),
+    ),
     Effect.provide(Logging.layer(flags, process.stdout)),
     Effect.runFork,
   )

@@ -10,7 +10,7 @@ export const start = async (args: ReadonlyArray<string>): Promise<void> => {
       Process.run((await intent.load()).command, intent.args)
       break
     case "Host":
-      void (await import("./HostProcess.js")).start(intent.flags)
+      void (await import("./HostProcess.js")).start(intent.flags, intent.role)
       break
     case "Help":
       console.log(usage)

@@ -72,9 +72,9 @@ const certificates = "chaos-mesh-webhook-certs"
 const authority = "{{ b64enc $authority.Cert }}"
 
 /** As upstream's, it makes up another certificate each time that it is rendered, and restarts its pods for that. */
-export const chaosMesh = (crd: string): Chart =>
+export const chaosMesh = (crds: ReadonlyArray<string>): Chart =>
   chart("chaos-mesh", "2.8.3", {
-    "crds/podchaos.yaml": crd,
+    ...Object.fromEntries(crds.map((crd, i) => [`crds/${i}.yaml`, crd])),
     "templates/chaos-mesh.yaml": `{{ $authority := genCAWithKey "stand-in" 365 (genPrivateKey "ecdsa") }}\n${documents(
       { apiVersion: "v1", kind: "Secret", metadata: { name: certificates, namespace }, data: { "ca.crt": authority } },
       workload("Deployment", "chaos-controller-manager", "controller-manager", {

@@ -1,10 +1,11 @@
 import { hash } from "node:crypto"
 import { readdir, readFile } from "node:fs/promises"
 import * as path from "node:path"
-import { type Json, Kind } from "@infra/core/kube"
+import type { Json } from "@infra/core/kube"
 import { Effect, type Scope } from "effect"
 import * as Yaml from "yaml"
 import * as Br from "../br/Kinds.js"
+import * as Chaos from "../chaos/Kinds.js"
 import * as Crds from "../kubernetes/Crds.js"
 import { Programs } from "../programs/Programs.js"
 import { attempt, type SandboxError } from "../SandboxError.js"
@@ -20,17 +21,6 @@ export interface Repository {
   readonly url: string
   /** The host's `addOns`, with every source here. */
   readonly settings: Json.JsonObject
-}
-
-const podChaos: Crds.Foreign = {
-  project: "chaos-mesh",
-  resource: Kind.make({
-    apiVersion: "chaos-mesh.org/v1alpha1",
-    kind: "PodChaos",
-    plural: "podchaos",
-    statusSubresource: false,
-    schema: Kind.NoBody,
-  }),
 }
 
 const crdOf = (foreign: Crds.Foreign) =>
@@ -62,7 +52,7 @@ export const serve: Effect.Effect<Repository, SandboxError, Directory | Programs
   function* () {
     const charts = {
       "tidb-operator": Charts.tidbOperator,
-      "chaos-mesh": Charts.chaosMesh(yield* crdOf(podChaos)),
+      "chaos-mesh": Charts.chaosMesh(yield* Effect.forEach(Chaos.crds, crdOf)),
       "o11y-agent": Charts.observabilityAgent,
     }
     const files = yield* publish(Object.values(charts))

@@ -38,7 +38,7 @@ export class Aws extends Context.Tag("@infra/sandbox/Aws")<
   }
 >() {}
 
-export { hostAccessKey } from "./access/Access.js"
+export { hostAccessKey, quotasAccessKey } from "./access/Access.js"
 
 const unsigned = new Rule.Refusal({ status: 403, code: "MissingAuthenticationToken", message: "Sign the request." })
 

@@ -34,7 +34,7 @@ export const guard = (
 export const answer = (rules: ReadonlyArray<Rule>, call: Call, moto: Moto): Answer =>
   rules.reduceRight<Answer>((next, rule) => Effect.suspend(() => rule(call, next, moto)), moto.send(call))
 
-export const speaksJson = (service: string): boolean => service === "kms" || service === "tagging"
+export const speaksJson = (service: string): boolean => ["kms", "tagging", "servicequotas"].includes(service)
 
 /** A refusal in the form that the service's SDK expects. */
 export const replyOf = (service: string, { code, message, status = 400 }: Refusal): Reply => {

@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util"
 import { Data, Either, Schema } from "effect"
-import { ClusterAction, ClusterName } from "../control/Protocol.js"
+import { ClusterAction, ClusterName, ProcessAction, Role } from "../control/Protocol.js"
 
 export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
 
@@ -9,7 +9,8 @@ export type Command =
   | { readonly name: "up" | "run" | "supervise"; readonly empty: boolean; readonly all: boolean }
   | { readonly name: "help" | "env" | "cloud list" | "down" }
   | { readonly name: "kubeconfig"; readonly namespace: string; readonly network: string }
-  | { readonly name: "host"; readonly action: "kill" | "stop" | "start" }
+  | { readonly name: "host"; readonly action: ProcessAction }
+  | { readonly name: "role"; readonly action: ProcessAction; readonly role: Role }
   | { readonly name: "cluster"; readonly action: ClusterAction; readonly cluster: string }
 
 export interface Invocation {
@@ -26,6 +27,7 @@ Usage: infra-sandbox COMMAND [--dir DIR]
   env                           print export lines for a shell
   kubeconfig NAMESPACE/NETWORK  print the path of that data plane's kubeconfig
   host kill|stop|start          SIGKILL, SIGTERM or restart the host
+  role kill|stop|start ROLE     the same for a role that --all has started
   cluster create NAME           start a plain Kubernetes cluster, and print the path of its kubeconfig
   cluster stop|start NAME       take it off the air, or bring it back with its data
   cluster delete NAME           remove it, with its data
@@ -34,7 +36,7 @@ Usage: infra-sandbox COMMAND [--dir DIR]
 
   --dir DIR  where the sandbox keeps its files (default: .sandbox)
   --empty    apply no examples
-  --all      also start the optional roles
+  --all      also start the roles: ${Role.literals.join(", ")}
 
 Variables:
   INFRA_SANDBOX_PROGRAMS  a directory that holds the programs, in place of installing them
@@ -49,6 +51,8 @@ const options = {
 } as const
 
 const isClusterCommand = Schema.is(Schema.Tuple(ClusterAction, ClusterName))
+
+const isRoleCommand = Schema.is(Schema.Tuple(ProcessAction, Role))
 
 const commandOf = (
   [name, ...operands]: ReadonlyArray<string>,
@@ -70,6 +74,10 @@ const commandOf = (
       return rest === "kill" || rest === "stop" || rest === "start"
         ? Either.right({ name, action: rest })
         : Either.left("host must be followed by kill, stop or start")
+    case "role":
+      return isRoleCommand(operands)
+        ? Either.right({ name, action: operands[0], role: operands[1] })
+        : Either.left(`role must be followed by kill, stop or start, and one of ${Role.literals.join(", ")}`)
     case "cluster":
       return isClusterCommand(operands)
         ? Either.right({ name, action: operands[0], cluster: operands[1] })

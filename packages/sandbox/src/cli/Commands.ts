@@ -9,9 +9,8 @@ import { Progress } from "../system/Progress.js"
 import { exportsOf, quote } from "../system/Shell.js"
 import { help, type Invocation } from "./Arguments.js"
 
-const start = (options: Launcher.Options, { name, all }: { readonly name: string; readonly all: boolean }) =>
+const start = (options: Launcher.Options, name: string) =>
   Effect.gen(function* () {
-    if (all) yield* Console.log("--all has nothing more to start yet: the host is the only role")
     const sandbox = yield* Launcher.launch(options)
     if (name === "run") return yield* Effect.zipRight(Console.log("Press Ctrl-C to stop it."), sandbox.stopped)
     yield* sandbox.detach
@@ -26,12 +25,12 @@ export const execute = ({ command, dir }: Invocation, environment: Environment):
       return Console.log(help)
     case "up":
     case "run":
-      return start({ layout, empty: command.empty, environment }, command)
+      return start({ ...command, layout, environment }, command.name)
     case "supervise":
       // Only this command pays for loading the SDKs and the stand-ins.
       return Effect.flatMap(
         Effect.promise(() => import("../supervisor/Supervisor.js")),
-        ({ supervise }) => supervise({ layout, empty: command.empty, environment }),
+        ({ supervise }) => supervise({ ...command, layout, environment }),
       )
     case "env":
       return Effect.flatMap(Client.call(layout, "env", null), (variables) => Console.log(exportsOf(variables)))
@@ -42,6 +41,8 @@ export const execute = ({ command, dir }: Invocation, environment: Environment):
       )
     case "host":
       return Client.call(layout, "host", command.action)
+    case "role":
+      return Client.call(layout, "role", { role: command.role, action: command.action })
     case "cluster":
       return Effect.flatMap(
         Client.call(layout, "cluster", { action: command.action, name: command.cluster }),

@@ -14,6 +14,8 @@ export interface Options {
   readonly layout: Layout
   /** Apply no examples. */
   readonly empty: boolean
+  /** Start the roles too. */
+  readonly all: boolean
   readonly environment: Environment
 }
 
@@ -34,11 +36,11 @@ const supervisorEnvironment = (environment: Environment): Environment => ({
   AWS_SHARED_CREDENTIALS_FILE: "/dev/null",
 })
 
-const spawnSupervisor = ({ layout, empty, environment }: Options, watch: (child: ChildProcess) => void) =>
+const spawnSupervisor = ({ layout, empty, all, environment }: Options, watch: (child: ChildProcess) => void) =>
   Effect.flatMap(Packages.fileOf("@infra/sandbox", "bin/infra-sandbox.js"), (binary) =>
     attempt("start the supervisor", () => {
       const log = fs.openSync(logOf(layout, supervisorName), "a")
-      const args = [binary, "supervise", "--dir", layout.root, ...(empty ? ["--empty"] : [])]
+      const args = [binary, "supervise", "--dir", layout.root, ...(empty ? ["--empty"] : []), ...(all ? ["--all"] : [])]
       const env = supervisorEnvironment(environment)
       const child = spawn(process.execPath, args, { env, detached: true, stdio: ["ignore", log, log, "ipc"] })
       fs.closeSync(log)

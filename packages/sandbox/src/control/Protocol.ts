@@ -68,6 +68,13 @@ export const ClusterName = Schema.String.pipe(
   Schema.pattern(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, { message: () => "a cluster's name must be a DNS label" }),
 )
 
+/** What `--all` runs beside the host. */
+export const Role = Schema.Literal("prober", "proxy", "quota-exporter", "infra-exporter", "chaos", "config-manager")
+export type Role = typeof Role.Type
+
+export const ProcessAction = Schema.Literal("kill", "stop", "start")
+export type ProcessAction = typeof ProcessAction.Type
+
 const InBase64 = Schema.Record({ key: Schema.String, value: Schema.String })
 
 const None = Schema.Null
@@ -75,7 +82,8 @@ const None = Schema.Null
 const definitions = {
   env: { input: None, output: Variables },
   kubeconfig: { input: Schema.Struct({ namespace: Schema.String, name: Schema.String }), output: Schema.String },
-  host: { input: Schema.Literal("kill", "stop", "start"), output: None },
+  host: { input: ProcessAction, output: None },
+  role: { input: Schema.Struct({ role: Role, action: ProcessAction }), output: None },
   restartApiServer: { input: None, output: None },
   cluster: { input: Schema.Struct({ action: ClusterAction, name: ClusterName }), output: Schema.String },
   list: { input: None, output: Schema.Array(CloudResource) },

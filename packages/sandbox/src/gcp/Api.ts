@@ -6,7 +6,7 @@ import type { Fate } from "./Faults.js"
 import { invalid, refuse } from "./Refusal.js"
 
 /** Which of the published roles a token is held to. */
-export type Holder = "host" | "reader"
+export type Holder = "host" | "reader" | "quotas"
 
 export interface Identity {
   readonly caller: CloudCall["caller"]

@@ -5,6 +5,8 @@ import * as Backups from "../br/Backups.js"
 import * as Checkpoints from "../br/Checkpoints.js"
 import { Backup, Restore } from "../br/Kinds.js"
 import * as Restores from "../br/Restores.js"
+import * as Chaos from "../chaos/Kinds.js"
+import * as Mesh from "../chaos/Mesh.js"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import * as Components from "../kubernetes/Components.js"
 import * as Crds from "../kubernetes/Crds.js"
@@ -48,17 +50,17 @@ const workloadControllers = [
 
 const kinds: ReadonlyArray<Kind.Resource> = [TidbCluster, Backup, Restore]
 
-const hasCrds = (reads: Reads) =>
-  Effect.every(kinds, (kind) => Effect.map(reads.get(Crd, { name: Kind.qualifiedName(kind) }), Boolean))
+const hasCrds = (reads: Reads, wanted = kinds) =>
+  Effect.every(wanted, (kind) => Effect.map(reads.get(Crd, { name: Kind.qualifiedName(kind) }), Boolean))
 
-const hasOperator = (reads: Reads) =>
+const isRunning = (reads: Reads, name: string) =>
   Effect.map(reads.list(Deployment), (all) =>
-    all.some(({ metadata, status }) => metadata.name === "tidb-controller-manager" && status?.readyReplicas),
+    all.some(({ metadata, status }) => metadata.name === name && status?.readyReplicas),
   )
 
 /**
- * Starts kube-controller-manager, and gives a controller that runs the TiDB Operator stand-in for as long as somebody
- * has the operator installed: its CRDs, and a Deployment with a ready pod.
+ * Starts kube-controller-manager, and gives a controller that runs the stand-ins for TiDB Operator and Chaos Mesh,
+ * each for as long as somebody has it installed: its CRDs, and a Deployment with a ready pod.
  */
 export const start = (
   server: ApiServer,
@@ -78,16 +80,22 @@ export const start = (
       const manager = Effect.zipRight(known, Components.controllerManager(server, workloadControllers))
       return running.ensure("manager", manager, String(withCrds))
     }
-    const operator = Controller.run([
+    const run = <R>(controllers: ReadonlyArray<Controller.Controller<R>>) =>
+      Controller.run(controllers).pipe(Effect.provideService(Kube, kube), Effect.annotateLogs({ cluster: server.name }))
+    const operator = run<Kube | Storage>([
       Operator.controller,
       Backups.controller,
       Checkpoints.controller,
       Restores.controller,
-    ]).pipe(Effect.provideService(Kube, kube), Effect.annotateLogs({ cluster: server.name }))
+    ])
+    const mesh = run(Mesh.controllers)
     yield* manage(yield* hasCrds(kube.live))
     return Singleton.controller("installation", () =>
       Effect.gen(function* () {
-        if (!(yield* hasOperator(kube)) || !(yield* hasCrds(kube))) return yield* running.close("operator")
+        const hasMesh = (yield* isRunning(kube, "chaos-controller-manager")) && (yield* hasCrds(kube, Chaos.kinds))
+        yield* hasMesh ? running.ensure("chaos-mesh", Effect.forkScoped(mesh)) : running.close("chaos-mesh")
+        if (!(yield* isRunning(kube, "tidb-controller-manager")) || !(yield* hasCrds(kube)))
+          return yield* running.close("operator")
         yield* manage(true)
         yield* running.ensure("operator", Effect.forkScoped(operator))
       }),

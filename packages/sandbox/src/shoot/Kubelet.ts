@@ -16,7 +16,7 @@ export const portAnnotation = (containerPort: number | string): string => `sandb
 export const readinessAnnotation = "sandbox.infra/ready-when-port"
 
 /** On a pod that is to be reported as not ready, for as long as the annotation is there. */
-const failAnnotation = "sandbox.infra/fail"
+export const failAnnotation = "sandbox.infra/fail"
 
 /** On a pod that runs a stand-in: `TERM` or `KILL`, to send that signal without deleting the pod. */
 const signalAnnotation = "sandbox.infra/signal"

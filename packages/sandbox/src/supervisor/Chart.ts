@@ -24,7 +24,7 @@ const name = "infra-provider"
 /** The release, and so also its Deployment and its Lease. */
 export const release = { namespace: name, name }
 
-/** The Secret that `admitToGarden` makes. */
+/** The Secret that `admitToGarden` makes. Its key `visitor` is for the roles. */
 export const gardenSecret = "garden"
 
 export const location: Effect.Effect<string, SandboxError> = Packages.fileOf("@infra/sandbox", "dist/chart")
@@ -32,7 +32,7 @@ export const location: Effect.Effect<string, SandboxError> = Packages.fileOf("@i
 /** Runs `helm install`, and returns when the chart's kinds are served. */
 export const install = (
   server: ApiServer,
-  values: object,
+  values: unknown,
 ): Effect.Effect<void, SandboxError, Directory | Programs | Scope.Scope> =>
   Effect.gen(function* () {
     const file = yield* write(path.join((yield* Directory).run, "host", "values.yaml"), Yaml.stringify(values))
@@ -60,9 +60,15 @@ export const admitToGarden = (server: ApiServer, garden: Garden): Effect.Effect<
       garden.server,
       manifests.map((one) => ({ ...one, metadata: { ...one.metadata, namespace: projectNamespace } })),
     )
-    const token = yield* ServiceAccounts.tokenOf(garden.server, { namespace: projectNamespace, name })
-    const file = yield* garden.kubeconfigFor("host", token)
-    const stringData = { kubeconfig: yield* attempt(`read ${file}`, () => readFile(file, "utf8")) }
+    const kubeconfigOf = Effect.fnUntraced(function* (user: string, name: string) {
+      const token = yield* ServiceAccounts.tokenOf(garden.server, { namespace: projectNamespace, name })
+      const file = yield* garden.kubeconfigFor(user, token)
+      return yield* attempt(`read ${file}`, () => readFile(file, "utf8"))
+    })
+    const stringData = {
+      kubeconfig: yield* kubeconfigOf("host", name),
+      visitor: yield* kubeconfigOf("visitor", `${name}-visitor`),
+    }
     const metadata = { namespace: release.namespace, name: gardenSecret }
     yield* Manifests.apply(server, [{ apiVersion: "v1", kind: "Secret", metadata, stringData }])
   })

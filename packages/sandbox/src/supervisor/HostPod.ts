@@ -1,14 +1,15 @@
 /**
- * Turns the chart's Deployment into a command, as a kubelet would. Only what a machine without containers forces is
+ * Turns one of the chart's Deployments into a command, as a kubelet would. Only what a machine without containers forces is
  * changed: volumes become folders, listeners keep to loopback, and the pod's identities are handed over by other means.
  */
 
 import { mkdir, readFile } from "node:fs/promises"
 import * as path from "node:path"
-import { Kind, Kube } from "@infra/core/kube"
+import { Kind, Kube, type Ref } from "@infra/core/kube"
 import { Effect, Record as Records, Schema } from "effect"
 import * as Yaml from "yaml"
-import { hostAccessKey } from "../aws/Aws.js"
+import { hostAccessKey, quotasAccessKey } from "../aws/Aws.js"
+import type { Role } from "../control/Protocol.js"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import type { Container } from "../kubernetes/Containers.js"
 import * as KubeconfigFile from "../kubernetes/KubeconfigFile.js"
@@ -21,6 +22,20 @@ import { Directory, remove, write } from "../system/Directory.js"
 import type { Variables } from "../system/Processes.js"
 import { loopback } from "../system/Sockets.js"
 import { release } from "./Chart.js"
+
+export type Name = "host" | Role
+
+/** Of its Deployment, and of its Lease. */
+export const refOf = (name: Name): Ref => ({
+  ...release,
+  name: name === "host" ? release.name : `${release.name}-${name}`,
+})
+
+/** Who each is in the clouds. The others are nobody there. */
+const identities: { readonly [N in Name]?: { readonly aws: string; readonly gcp: string } } = {
+  host: { aws: hostAccessKey, gcp: "sandbox-host" },
+  "quota-exporter": { aws: quotasAccessKey, gcp: "sandbox-quotas" },
+}
 
 export interface Prepared {
   readonly args: ReadonlyArray<string>
@@ -63,20 +78,20 @@ const mount = (pod: Pod, { volumeMounts = [] }: Container, root: string) =>
     }
   })
 
-const adaptConfig = (file: string, relocate: (text: string) => string) =>
+const adaptConfig = (file: string, relocate: (text: string) => string, accessToken = "nobody") =>
   attempt(`read ${file}`, async () => {
     const revive = (key: unknown, value: unknown) =>
-      typeof value !== "string" ? value : key === "bindAddress" ? onLoopback(value) : relocate(value)
+      typeof value !== "string" ? value : /bindAddress$/i.test(`${key}`) ? onLoopback(value) : relocate(value)
     const config = decodeConfig(Yaml.parse(await readFile(file, "utf8"), revive))
-    return Yaml.stringify({ ...config, gcp: { ...config.gcp, accessToken: "sandbox-host" } })
+    return Yaml.stringify({ ...config, gcp: { ...config.gcp, accessToken } })
   })
 
-const kubeconfigOf = (server: ApiServer, { spec }: Pod) =>
+const kubeconfigOf = (server: ApiServer, { spec }: Pod, name: Name) =>
   Effect.gen(function* () {
     const token = yield* ServiceAccounts.tokenOf(server, { ...release, name: spec.serviceAccountName ?? "default" })
     const access = { url: server.url, ca: server.authority.cert, credentials: { token } }
     const text = KubeconfigFile.render({ ...access, contexts: [release.name] })
-    return yield* write(path.join(server.directory, "host.kubeconfig"), text)
+    return yield* write(path.join(server.directory, `${name}.kubeconfig`), text)
   })
 
 const readinessUrlOf = ({ readinessProbe, ports }: Container) => {
@@ -85,27 +100,27 @@ const readinessUrlOf = ({ readinessProbe, ports }: Container) => {
 }
 
 /** Reads the Deployment and all that it mounts, as they are now. */
-export const prepare = (server: ApiServer): Effect.Effect<Prepared, SandboxError, Directory> =>
+export const prepare = (server: ApiServer, name: Name): Effect.Effect<Prepared, SandboxError, Directory> =>
   Effect.gen(function* () {
-    const deployment = yield* server.kube.live.get(Deployment, release)
+    const deployment = yield* server.kube.live.get(Deployment, refOf(name))
     const container = deployment?.spec.template.spec.containers[0]
-    if (!container) return yield* new SandboxError({ message: `the release ${release.name} is not installed` })
+    if (!container) return yield* new SandboxError({ message: `the Deployment ${refOf(name).name} is not installed` })
     const pod = { ...deployment.spec.template, metadata: deployment.metadata }
-    const directory = path.join((yield* Directory).run, "host")
+    const directory = path.join((yield* Directory).run, name)
     const relocate = yield* mount(pod, container, path.join(directory, "volumes"))
     const variables = yield* Environment.of(pod, container)
     const args = yield* Effect.forEach(container.args ?? [], (given) => {
       const arg = Environment.expand(given, variables)
       const [, file] = /^--config=(.*)$/.exec(arg) ?? []
       if (!file) return Effect.succeed(onLoopback(arg))
-      return adaptConfig(relocate(file), relocate).pipe(
+      return adaptConfig(relocate(file), relocate, identities[name]?.gcp).pipe(
         Effect.flatMap((text) => write(path.join(directory, "config.yaml"), text)),
         Effect.map((adapted) => `--config=${adapted}`),
       )
     })
     return {
-      args: [...args, `--kubeconfig=${yield* kubeconfigOf(server, pod)}`],
-      env: { ...Records.map(variables, relocate), AWS_ACCESS_KEY_ID: hostAccessKey },
+      args: [...args, `--kubeconfig=${yield* kubeconfigOf(server, pod, name)}`],
+      env: { ...Records.map(variables, relocate), AWS_ACCESS_KEY_ID: identities[name]?.aws ?? "SANDBOXNOBODY0000000" },
       readinessUrl: readinessUrlOf(container),
     }
   }).pipe(

@@ -1,5 +1,6 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
+import { Json } from "@infra/core/kube"
 import { Context, Effect, Record as Records, type Scope } from "effect"
 import * as ArgoCd from "../addons/ArgoCd.js"
 import * as Repository from "../addons/Repository.js"
@@ -10,7 +11,7 @@ import * as Gcp from "../gcp/Gcp.js"
 import * as ApiServer from "../kubernetes/ApiServer.js"
 import * as Etcd from "../kubernetes/Etcd.js"
 import { Programs } from "../programs/Programs.js"
-import { attempt, type SandboxError } from "../SandboxError.js"
+import { attempt, SandboxError } from "../SandboxError.js"
 import type { Settings } from "../Settings.js"
 import * as Names from "../shoot/Names.js"
 import * as Storage from "../storage/Storage.js"
@@ -22,6 +23,7 @@ import * as Chart from "./Chart.js"
 import * as Existing from "./Existing.js"
 import * as Host from "./Host.js"
 import * as Networks from "./Networks.js"
+import * as Roles from "./Roles.js"
 import * as Samples from "./Samples.js"
 
 /** Everything that runs in a sandbox. */
@@ -62,15 +64,14 @@ const startServers = Effect.gen(function* () {
   return { servers: { controlPlane, garden, charts }, services }
 })
 
-const startProduct = ({
-  controlPlane,
-  garden: gardenServer,
-  charts,
-}: Effect.Effect.Success<typeof startServers>["servers"]) =>
+const startProduct = (
+  { controlPlane, garden: gardenServer, charts }: Effect.Effect.Success<typeof startServers>["servers"],
+  roles: Roles.Roles,
+) =>
   Effect.gen(function* () {
     const endpoints = { aws: (yield* Aws.Aws).endpoint, gcp: (yield* Gcp.Gcp).endpoint }
     const ports = yield* Host.reservePorts
-    const values = yield* Host.valuesFor(ports, charts.settings)
+    const values = Json.merge(yield* Host.valuesFor(ports, charts.settings), roles.values)
     const [garden] = yield* Effect.all(
       [
         Garden.start(gardenServer, endpoints),
@@ -84,16 +85,21 @@ const startProduct = ({
     const host = yield* Host.make(controlPlane, ports)
     yield* host.start
     yield* Chart.awaitWebhooks(controlPlane)
-    return { garden, host, existing: yield* Existing.make }
+    return { garden, host, roles: yield* roles.start(controlPlane), existing: yield* Existing.make }
   })
 
 /** Starts it all, as much of it at once as can be, and returns when the host is ready and its webhooks in force. */
-export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Settings | Scope.Scope> = Effect.gen(
-  function* () {
+export const start = ({
+  all,
+}: {
+  readonly all: boolean
+}): Effect.Effect<Stack, SandboxError, Directory | Programs | Settings | Scope.Scope> =>
+  Effect.gen(function* () {
     yield* say("Starting etcd, the control plane, the garden and the clouds")
     const { servers, services } = yield* startServers
     const { controlPlane } = servers
-    const { garden, host, existing } = yield* Effect.provide(startProduct(servers), services)
+    const product = startProduct(servers, all ? yield* Roles.all : Roles.none)
+    const { garden, host, roles, existing } = yield* Effect.provide(product, services)
     const aws = Context.get(services, Aws.Aws)
     const gcp = Context.get(services, Gcp.Gcp)
     const storage = Context.get(services, Storage.Storage)
@@ -111,6 +117,7 @@ export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Se
       INFRA_HEALTH_URL: host.healthUrl,
       INFRA_WEBHOOK_URL: host.webhooks.url,
       INFRA_WEBHOOK_CA: host.webhooks.caFile,
+      ...roles.variables,
     }
     const done = Effect.as(null)
     const handlers: Handlers = {
@@ -118,6 +125,8 @@ export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Se
       kubeconfig: (ref) => Networks.kubeconfigOf(controlPlane.kube, { garden, existing }, ref),
       cluster: ({ action, name }) => existing.act(action, name),
       host: (action) => done(host[action]),
+      role: ({ role, action }) =>
+        done(roles.workloads[role]?.[action] ?? new SandboxError({ message: `the ${role} runs only with --all` })),
       restartApiServer: () => done(controlPlane.restart),
       list: () => Effect.zipWith(aws.list, gcp.list, (first, second) => [...first, ...second]),
       calls: (cloud) => ({ aws, gcp })[cloud].calls,
@@ -133,5 +142,4 @@ export const start: Effect.Effect<Stack, SandboxError, Directory | Programs | Se
       setQuota: (limit) => done(gcp.setQuota(limit)),
     }
     return { controlPlane, variables, handlers }
-  },
-)
+  })

@@ -57,14 +57,14 @@ const takeOver = Effect.gen(function* () {
   yield* Effect.addFinalizer(() => Effect.ignoreLogged(remove(layout.run)))
 })
 
-const serve = (empty: boolean) =>
+const serve = ({ empty, all }: Options) =>
   Effect.gen(function* () {
     yield* takeOver
     // A missing file would otherwise show only when the first Shoot is made.
     yield* Effect.forEach([...crds, TidbCluster.crd, ...Br.crds], Crds.upstreamOf)
     const programs = yield* Programs.obtain
     yield* Effect.gen(function* () {
-      const { controlPlane, variables, handlers } = yield* Stack.start
+      const { controlPlane, variables, handlers } = yield* Stack.start({ all })
       yield* Server.serve(handlers)
       if (!empty) yield* Examples.apply(controlPlane)
       const seconds = ((yield* Clock.currentTimeMillis) - performance.timeOrigin) / 1000
@@ -75,13 +75,14 @@ const serve = (empty: boolean) =>
   })
 
 /** The process that owns a sandbox: every other is its child, and every stand-in runs inside it. */
-export const supervise = ({ layout, empty, environment }: Options): Effect.Effect<void, SandboxError> => {
+export const supervise = (options: Options): Effect.Effect<void, SandboxError> => {
+  const { layout, environment } = options
   const messageOf = (cause: Cause.Cause<SandboxError>) =>
     Option.getOrUndefined(Cause.failureOption(cause))?.message ??
     (Cause.isInterruptedOnly(cause)
       ? "the sandbox was stopped before it was ready"
       : `the supervisor hit a bug. See ${logOf(layout, supervisorName)}`)
-  return serve(empty).pipe(
+  return serve(options).pipe(
     Effect.scoped,
     Effect.onError((cause) => report({ _tag: "Failed", message: messageOf(cause) })),
     Effect.raceFirst(abandoned),

@@ -17,6 +17,9 @@ const finalizer = "sandbox.infra/data"
 /** On a TiDB pod: a digest of the server certificate that there was when it started. */
 const certificateAnnotation = "sandbox.infra/certificate"
 
+/** On any TiDB pod: mysqld is killed, and stays down for as long as this is there. The pods stay ready. */
+const stopAnnotation = "sandbox.infra/stop-mysqld"
+
 interface Database extends Mysqld.Mysqld {
   readonly tls: KeyPair | undefined
 }
@@ -60,7 +63,7 @@ export const controller = (
         const volume = yield* Finalizers.set(Volume, found, finalizer, true)
         const { name, deletionTimestamp } = volume.metadata
         const pods = yield* serversOf(volume)
-        const [first] = pods
+        const [first] = pods.some(({ metadata }) => metadata.annotations?.[stopAnnotation] !== undefined) ? [] : pods
         const before = running.get(name)
         if (!first || (before && !(yield* before.isRunning))) yield* running.close(name)
         if (deletionTimestamp && volume.status?.phase !== "Bound") {

@@ -33,11 +33,35 @@ const decodeRule = Schema.decodeUnknownOption(Schema.parseJson(Pd.Rule))
 const without = ({ rules }: Pd.State, group: string | undefined, id: string | undefined) =>
   rules.filter((rule) => rule.group_id !== group || rule.id !== id)
 
-/** Placement rules, by which TiDB tells PD how many TiFlash replicas each table has. */
+const healthOf = (address: PdData.Address, { members }: Pd.State) =>
+  Effect.map(podsOf(address, "pd"), (pods) =>
+    members.map((name) => ({ name, member_id: Number(Pd.idOf(name).slice(0, 15)), health: Pd.isHealthy(pods, name) })),
+  )
+
+/** Tombstones are listed only on request. */
+const storesOf = Effect.fnUntraced(function* (address: PdData.Address, state: Pd.State) {
+  const pods = { tikv: yield* podsOf(address, "tikv"), tiflash: yield* podsOf(address, "tiflash") }
+  const stores = state.stores
+    .filter(({ stage }) => stage !== "Tombstone")
+    .map((store) => ({
+      store: {
+        id: Number(store.id.slice(0, 15)),
+        address: `${store.podName}.${address.instance}-${store.role}-peer.${address.namespace}.svc:20160`,
+        labels: store.role === "tiflash" ? [{ key: "engine", value: "tiflash" }] : undefined,
+        state_name: Pd.stateOf(state, store, { set: undefined, claims: [], pods: pods[store.role] }),
+      },
+    }))
+  return { count: stores.length, stores }
+})
+
+/** How it and its stores are, and the placement rules, by which TiDB says how many TiFlash replicas a table has. */
 export const pd: Api = Effect.fnUntraced(function* (address, { method, path, body }) {
   const state = yield* available(address)
   if (!state) return text(503, "no leader\n")
   const route = `${method} ${path.replace(/^\/pd\/api\/v1\/config\//, "")}`
+  if (route === "GET /pd/api/v1/health") return json(200, yield* healthOf(address, state))
+  if (route === "GET /pd/api/v1/stores") return json(200, yield* storesOf(address, state))
+  if (route === "GET replicate") return json(200, { "max-replicas": state.copies })
 
   const [, listed] = /^GET rules\/group\/([^/]+)$/.exec(route) ?? []
   if (listed) {
@@ -69,8 +93,12 @@ const progressOf = (pods: ReadonlyArray<Pod>) => {
   }
 }
 
-/** The switch that pauses DDL for an upgrade. */
+/** Its status, and the switch that pauses DDL for an upgrade. */
 export const tidb: Api = Effect.fnUntraced(function* (address, { method, path }) {
+  if (path === "/status") {
+    const tag = (yield* podsOf(address, "tidb"))[0]?.spec.containers[0]?.image.split(":").at(-1)
+    return json(200, { connections: 0, version: `8.0.11-TiDB-${tag}`, git_hash: "" })
+  }
   const [, operation] = /^\/upgrade\/([^/]+)$/.exec(path) ?? []
   if (!operation) return notFound
   if (method !== "POST") return text(400, "This API only support POST method")

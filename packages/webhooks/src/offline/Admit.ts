@@ -1,7 +1,6 @@
-import { Json, type Kind, type Kube } from "@infra/core"
-import { kinds } from "@infra/core/internal"
+import { type Crd, Json, type Kind, type Kube } from "@infra/core"
 import { Effect, Struct } from "effect"
-import { judges } from "../kinds/Judges.js"
+import type { Judge } from "../Judge.js"
 import type { Request } from "../Review.js"
 import type { Verdict } from "../Webhook.js"
 import { fieldOf, type Issue, ofFault, ofWarning, recordOf } from "./Issue.js"
@@ -17,16 +16,18 @@ export interface Outcome {
   readonly warnings: ReadonlyArray<Issue>
 }
 
-const shapes = new Map<string, Shape>()
-
-const rulesOf = (resource: Kind.Resource) => {
-  const isIt = ({ group, kind }: Kind.Resource) => group === resource.group && kind === resource.kind
-  const [definition, judge] = [kinds.find(isIt), judges.find((it) => isIt(it.resource))]
-  if (!definition || !judge) throw new Error(`${resource.kind} is none of our kinds`)
-  const shape = shapes.get(resource.kind) ?? shapeOf(definition)
-  shapes.set(resource.kind, shape)
-  return { shape, judge }
+/** One kind: its CRD, and its webhooks if it has any. */
+export interface Rules {
+  readonly definition: Parameters<typeof Crd.manifest>[0]
+  readonly judge: Pick<Judge<Kube>, "defaults" | "verdict"> | undefined
 }
+
+const lenient: NonNullable<Rules["judge"]> = {
+  defaults: () => Effect.succeed({}),
+  verdict: () => Effect.succeed({ name: "", faults: [] }),
+}
+
+const shapes = new WeakMap<Kind.Resource, Shape>()
 
 const serverFields = [
   "uid",
@@ -69,16 +70,17 @@ const issuesOf = ({ faults, warnings = [] }: Verdict) => ({
 })
 
 /**
- * Defaults and validates an object of one of our kinds, as a create, or as an update of `stored`. Where the API
+ * Defaults and validates an object, as a create, or as an update of `stored`. Where the API
  * server would stop at the first stage that finds fault, this goes on as far as it can. It fails if a look-up does.
  */
 export const admit = (
-  resource: Kind.Resource,
+  { definition, judge = lenient }: Rules,
   given: Json.JsonObject,
   stored?: Json.JsonObject,
 ): Effect.Effect<Outcome, unknown, Kube> =>
   Effect.gen(function* () {
-    const { shape, judge } = rulesOf(resource)
+    const shape = shapes.get(definition) ?? shapeOf(definition)
+    shapes.set(definition, shape)
     const read = (object: unknown) => recordOf(coerce(shape, recordOf(object)).value)
     const { value, unknown } = coerce(shape, given)
     const before = stored && read(stored)
@@ -97,7 +99,7 @@ export const admit = (
 
 /** The same for the deletion of a stored object. */
 export const admitDeletion = (
-  resource: Kind.Resource,
+  { judge = lenient }: Rules,
   stored: Json.JsonObject,
 ): Effect.Effect<Omit<Outcome, "object">, unknown, Kube> =>
-  Effect.map(rulesOf(resource).judge.verdict(requestOf(undefined, stored)), issuesOf)
+  Effect.map(judge.verdict(requestOf(undefined, stored)), issuesOf)

@@ -15,6 +15,7 @@ const awaited: Readonly<Record<string, Readonly<Record<string, Kind.Resource>>>>
   Network: { "existing.kubeconfigSecretRef": Secret, "existing.backupStore.credentialsSecretRef": Secret },
   Restore: { credentialsSecretRef: Secret },
   Import: { "source.credentialsSecretRef": Secret },
+  ChaosExperiment: { clusterName: Cluster },
   TiCDC: {
     network: Network,
     clusterName: Cluster,

@@ -1,5 +1,6 @@
 import { Cluster, Json, Kind, keyOf, Namespace, type Ref, Secret } from "@infra/core"
-import { didYouMean, isSlipFor, kinds } from "@infra/core/internal"
+import { didYouMean, isSlipFor } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Offline } from "@infra/webhooks/internal"
 import { Either, Predicate, Struct } from "effect"
 import { type Finding, placeText } from "../Finding.js"

@@ -1,5 +1,6 @@
 import { Kubeconfig } from "@infra/core"
 import { Plan } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Effect } from "effect"
 import * as Config from "../../Config.js"
 import * as Layers from "../../Layers.js"
@@ -19,7 +20,7 @@ const exitCodes = { unchanged: 0, error: 1, changes: 2 } as const
 /** A plan for manifests that would be refused is no plan, so it then has no entries. */
 const planOf = (subjects: ReadonlyArray<Subject>, verb: "apply" | "delete") =>
   Effect.gen(function* () {
-    yield* checkControlPlane(undefined)
+    yield* checkControlPlane(kinds, undefined)
     const { proposals, findings } = yield* propose(subjects, verb)
     return { findings, entries: findings.some(isError) ? [] : yield* Plan.make(proposals) }
   })

@@ -1,5 +1,6 @@
 import { Kube, type KubeClient, Kubeconfig } from "@infra/core"
-import { didYouMean, kinds } from "@infra/core/internal"
+import { didYouMean } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Clock, Effect, Either, Logger, LogLevel, type Scope } from "effect"
 import * as Command from "../Command.js"
 import * as Flag from "../Flag.js"

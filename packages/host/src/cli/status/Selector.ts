@@ -1,4 +1,5 @@
-import { didYouMean, kinds } from "@infra/core/internal"
+import { didYouMean } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Either } from "effect"
 
 /** One object, or without a name all of a kind. */

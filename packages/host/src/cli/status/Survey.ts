@@ -1,5 +1,6 @@
 import { type Api, Kind, Kube, type KubeClient, type KubeError, type RawObject, type Reads } from "@infra/core"
-import { kinds, type Lineage, type Link, lineageOf, type Standing, standingOf, subscribe } from "@infra/core/internal"
+import { type Lineage, type Link, lineageOf, type Standing, standingOf, subscribe } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Deferred, Effect, Schema, type Scope } from "effect"
 import { CommandError } from "../Output.js"
 

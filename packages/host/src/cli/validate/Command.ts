@@ -1,5 +1,5 @@
 import { Namespace, Secret } from "@infra/core"
-import { kinds } from "@infra/core/internal"
+import { kinds } from "@infra/operations/internal"
 import { Effect, Either } from "effect"
 import * as Admit from "../Admit.js"
 import * as Command from "../Command.js"

@@ -21,6 +21,9 @@ export const hostAccessKey = "SANDBOXHOST000000000"
 /** The same with only the right to read. */
 export const readerAccessKey = "SANDBOXREADER0000000"
 
+/** The quota exporter's. */
+export const quotasAccessKey = "SANDBOXQUOTAS0000000"
+
 type Statements = ReadonlyArray<Statement>
 
 interface Grant {
@@ -29,7 +32,7 @@ interface Grant {
   readonly assumed: Statements
 }
 
-/** Holds those two keys to the published policies. Any other may do all that the rules let it. */
+/** Holds those keys to the published policies. Any other may do all that the rules let it. */
 export interface Access {
   readonly isJudged: (accessKey: string) => boolean
   readonly check: (call: Call) => Effect.Effect<void, Refusal | SandboxError>
@@ -100,6 +103,7 @@ export const make = (moto: Moto, denials: Denials): Effect.Effect<Access, Sandbo
     const grants = new Map<string | undefined, Grant>([
       [hostAccessKey, grantOf(yield* load("read", "write", "peering", "require-boundary"))],
       [readerAccessKey, grantOf(yield* load("read"))],
+      [quotasAccessKey, grantOf(yield* load("quotas"))],
     ])
     const bounded = new Map<string | undefined, boolean>()
     return {

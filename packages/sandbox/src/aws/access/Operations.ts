@@ -73,7 +73,7 @@ const ofEc2: Entries = [
     "ec2",
     `DescribeAvailabilityZones DescribeDhcpOptions DescribeInternetGateways DescribeRouteTables DescribeSnapshots
     DescribeSubnets DescribeVolumes DescribeVpcEndpointConnections DescribeVpcEndpointServiceConfigurations
-    DescribeVpcPeeringConnections DescribeVpcs`,
+    DescribeVpcPeeringConnections DescribeVpcs DescribeAddresses DescribeInstances DescribeNatGateways`,
     anything,
   ),
   ...ec2Create("CreateVpc", "vpc"),
@@ -254,6 +254,7 @@ export const operations: ReadonlyMap<string, ReadonlyArray<Need>> = new Map([
   ...ofKms,
   ...ofRoute53,
   ...ofS3,
+  ...plain("servicequotas", "GetServiceQuota GetAWSDefaultServiceQuota", anything),
   ...plain("sts", "AssumeRole", named("RoleArn")),
   ["sts:GetCallerIdentity", []],
   ["tagging:GetResources", [{ action: "tag:GetResources", on: anything }]],

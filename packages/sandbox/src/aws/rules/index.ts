@@ -14,6 +14,7 @@ import * as Names from "./Names.js"
 import * as Paging from "./Paging.js"
 import * as Peerings from "./Peerings.js"
 import * as Policies from "./Policies.js"
+import * as ServiceQuotas from "./ServiceQuotas.js"
 import * as StaleTags from "./StaleTags.js"
 import * as Visibility from "./Visibility.js"
 import * as Vpcs from "./Vpcs.js"
@@ -32,6 +33,7 @@ export const makeRules = (): ReadonlyArray<Rule> => [
   ...DhcpOptions.rules,
   ...Buckets.rules,
   ...Keys.rules,
+  ...ServiceQuotas.rules,
   ...EncryptedVolumes.rules,
   ...LoadBalancers.rules,
   ...StaleTags.makeRules(),

@@ -46,10 +46,12 @@ const load = attempt("read the published GCP roles", () => {
   const inProject: Record<Holder, ReadonlySet<string>> = {
     host: permissionsIn("read", "write", "keys", "project-policy"),
     reader: permissionsIn("read"),
+    quotas: permissionsIn("quotas"),
   }
   const conditional: typeof inProject = {
     host: permissionsIn("read-data", "write-data"),
     reader: permissionsIn("read-data"),
+    quotas: permissionsIn(),
   }
   return {
     inProject,

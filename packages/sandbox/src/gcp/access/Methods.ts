@@ -88,6 +88,8 @@ export const methods: ReadonlyMap<string, ReadonlyArray<Need>> = new Map([
   ...["healthChecks", "httpHealthChecks", "regionBackendServices", "targetPools"].flatMap((collection) =>
     methodsOf(`compute.${collection}`, "list delete"),
   ),
+  ...methodsOf("compute.projects", "get"),
+  ...methodsOf("compute.regions", "get"),
   ...methodsOf("compute.globalOperations", "get"),
   ...methodsOf("compute.regionOperations", "get"),
   ...methodsOf("compute.networks", "get list insert delete addPeering removePeering"),

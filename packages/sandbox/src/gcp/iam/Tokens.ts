@@ -26,6 +26,7 @@ export class Tokens implements Api {
     [otherToken, { caller: "other" }],
     ["sandbox-host", { caller: "host", holder: "host" }],
     ["sandbox-reader", { caller: "host", holder: "reader" }],
+    ["sandbox-quotas", { caller: "host", holder: "quotas" }],
   ])
 
   constructor(private readonly accounts: Accounts) {}

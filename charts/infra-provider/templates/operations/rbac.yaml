@@ -1,0 +1,22 @@
+{{- if .Values.rbac.create }}
+{{- $watched := .Values.watchNamespace }}
+{{- range include "infra-provider.roles" . | fromJsonArray }}
+{{- $rules := get ($.Files.Get "generated/operations.yaml" | fromYaml) .role }}
+{{- $grants := list (dict "name" .name "rules" (concat $rules.clusterScoped (ternary $rules.namespaced list (empty $watched)))) }}
+{{- $grants = append $grants (dict "name" (print .name "-own") "namespace" $.Release.Namespace "rules" $rules.own) }}
+{{- if $watched }}
+{{- $grants = append $grants (dict "name" .name "namespace" $watched "rules" $rules.namespaced) }}
+{{- $grants = append $grants (dict "name" (print .name "-events") "namespace" "default" "rules" $rules.events) }}
+{{- $name := print .name "-secrets" }}
+{{- range uniq $.Values.rbac.secretNamespaces }}
+{{- $grants = append $grants (dict "name" $name "namespace" . "rules" $rules.accountSecrets) }}
+{{- end }}
+{{- end }}
+{{- $account := dict "root" $ "account" .name }}
+{{- range $grants }}
+{{- if .rules }}
+{{- include "infra-provider.grant" (merge . $account) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,39 @@
+import { type Controller, type Kind, Kube, type KubeError } from "@infra/core"
+import { subscribe } from "@infra/core/internal"
+import { Effect, type Scope } from "effect"
+
+/** Runs a controller until the scope closes. A layer has nobody to fail to, so a kind that can't be listed is logged. */
+export const run = <R>(controller: Controller.Controller<R>): Effect.Effect<void, never, R | Kube | Scope.Scope> =>
+  Effect.gen(function* () {
+    const work = Effect.tapError(yield* controller.warm, ({ message }) => Effect.logError(message))
+    yield* Effect.forkScoped(Effect.interruptible(Effect.eventually(work)))
+  })
+
+/** Calls `listener` soon after objects of the kind have changed, until the scope closes. Changes that come together give one call. */
+export const onChange = <Body, Input, R>(
+  kind: Kind.Kind<Body, Input>,
+  listener: Effect.Effect<void, KubeError, R>,
+): Effect.Effect<void, never, R | Kube | Scope.Scope> =>
+  Effect.gen(function* () {
+    const changed = yield* Effect.makeLatch()
+    yield* subscribe(yield* Kube, kind, () => changed.unsafeOpen())
+    const turn = Effect.all([changed.await, Effect.sleep("1 second"), changed.close, Effect.ignoreLogged(listener)])
+    yield* Effect.forkScoped(Effect.interruptible(Effect.forever(turn)))
+  })
+
+/** No reconcile runs for an object that is gone. This drops what is remembered of it, by uid. */
+export const forgetGone = <Body, Input>(
+  kind: Kind.Kind<Body, Input>,
+  memory: Map<string, unknown>,
+  forget: (uid: string) => void = (uid) => memory.delete(uid),
+): Effect.Effect<void, never, Kube | Scope.Scope> =>
+  onChange(
+    kind,
+    Effect.map(
+      Effect.flatMap(Kube, (kube) => kube.listMetadata(kind)),
+      (all) => {
+        const present = new Set(all.map(({ uid }) => uid))
+        for (const uid of [...memory.keys()]) if (!present.has(uid)) forget(uid)
+      },
+    ),
+  )

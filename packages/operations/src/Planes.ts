@@ -1,0 +1,40 @@
+import { type Cluster, Kube, keyOf, Network, Provider, ProviderType, Rbac, Secret } from "@infra/core"
+import { Target } from "@infra/core/internal"
+import { Context, Effect, Layer } from "effect"
+import * as Background from "./Background.js"
+
+/** What it takes to reach a Cluster. The Secrets are the kubeconfigs of existing clusters. */
+export const permissions: ReadonlyArray<Rbac.Permission> = [Network, Provider, ProviderType, Secret].map(Rbac.read)
+
+/** The way into data planes, for a process that does not own them. It never wakes one. */
+export class Planes extends Context.Tag("@infra/operations/Planes")<
+  Planes,
+  { readonly reach: (cluster: Cluster) => Target.Task<Target.Target> }
+>() {}
+
+/** Only the host is told to remove a data plane, so this lets go of those that sleep or are gone. */
+export const layer: Layer.Layer<Planes, never, Kube> = Layer.scoped(
+  Planes,
+  Effect.gen(function* () {
+    const kube = yield* Kube
+    const visited = new Map<string, Pick<Target.Place, "site" | "dataPlane">>()
+    const leave = Effect.gen(function* () {
+      for (const [uid, { site, dataPlane }] of [...visited]) {
+        const now = yield* Effect.orElseSucceed(kube.get(Network, site.network.metadata), () => undefined)
+        if (now?.metadata.uid === uid && !now.status.hibernation) continue
+        visited.delete(uid)
+        yield* dataPlane.disconnect?.(site) ?? Effect.void
+        yield* Effect.logDebug(`Let go of the data plane of ${keyOf(site.network.metadata)}`)
+      }
+    })
+    yield* Background.onChange(Network, leave)
+    return {
+      reach: (cluster) =>
+        Effect.flatMap(Target.placeOf(cluster), (place) => {
+          const { site, dataPlane } = place
+          visited.set(site.network.metadata.uid, { site, dataPlane })
+          return Target.reach(place)
+        }),
+    }
+  }),
+)
