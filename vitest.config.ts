@@ -43,13 +43,24 @@ export default defineConfig({
         extends: true,
         test: {
           name: "sandbox",
-          include: ["test/**/*.test.ts"],
+          include: ["test/*.test.ts"],
           globalSetup: "test/setup.ts",
           setupFiles: "test/support/NoDenials.ts",
           // One sandbox serves every file, and some of them kill its host. In a pool of their own they run beside the
           // unit tests, which use the time that these spend waiting.
           pool: "threads",
           poolOptions: { threads: { singleThread: true, isolate: false } },
+          testTimeout: 240_000,
+          hookTimeout: 240_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "operations",
+          include: ["test/operations/*.test.ts"],
+          globalSetup: "test/operations/directory.ts",
+          setupFiles: ["test/operations/setup.ts", "test/support/NoDenials.ts"],
           testTimeout: 240_000,
           hookTimeout: 240_000,
         },

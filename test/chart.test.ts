@@ -62,6 +62,9 @@ test.concurrent.each([
   ["config.clusterConfig.token=hush", /additional propert.*token/i],
   ["config.gardener.projectName=tidb", /needs secrets.gardenKubeconfig.name/],
   ["webhooks.certificate.source=secret", /needs webhooks.certificate.secretName and caBundle/],
+  ["operations.proxy.enabled=true", /needs either tlsSecretName or/],
+  ["operations.chaos.enabled=true", /needs config.addOns.install.chaos-mesh.enabled/],
+  ["config.operations.prober.concurrency=0", /concurrency/],
   ["ports.health=8080", /must differ/],
   ["fullnameOverride=1st", /starts with a letter/],
   ["fullnameOverride=no", /YAML reads as text/],
@@ -168,5 +171,44 @@ describe("the release", () => {
     expect((await state()).account).toEqual(before.account)
     await kubectl.remove(account)
     await Quickstart.expectNothingLeft()
+  })
+})
+
+describe("the operations roles", () => {
+  const roles = ["prober", "proxy", "quotaExporter", "infraExporter", "chaos", "configManager"]
+  const all = [
+    ...roles.map((role) => `operations.${role}.enabled=true`),
+    "operations.proxy.tlsSecretName=tls,config.addOns.install.chaos-mesh.enabled=true",
+    "monitoring.rules.enabled=true,monitoring.dashboard.enabled=true",
+  ]
+
+  test("are off until they are asked for, and are no pods of the host's", async () => {
+    const [none, objects] = await Promise.all([template(), template(...all)].map(async (text) => objectsIn(await text)))
+    const deployments = (some) => some.filter(({ kind }) => kind === "Deployment")
+    expect([deployments(none).length, deployments(objects).length]).toEqual([1, 7])
+    for (const { spec } of deployments(objects)) {
+      const isSelected = ({ spec: { template } }) =>
+        Object.entries(spec.selector.matchLabels).every(([key, value]) => template.metadata.labels[key] === value)
+      expect(deployments(objects).filter(isSelected)).toHaveLength(1)
+    }
+    expect(JSON.stringify(find(objects, "PrometheusRule"))).toContain("InfraProviderClusterUnhealthy")
+    expect(JSON.stringify(find(objects, "ClusterRole", `${name}-config-manager`))).not.toMatch(/secrets|configmaps/)
+    const items = objects.filter(
+      ({ apiVersion, metadata }) =>
+        !/^monitoring\./.test(apiVersion) && !none.some((one) => one.metadata.name === metadata.name),
+    )
+    await run("kubectl", ["apply", "--dry-run=server", "--warnings-as-errors", "-f", "-"], {
+      input: JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+    })
+  })
+
+  test("with one watched namespace, are granted nothing of a tenant's elsewhere", async () => {
+    const objects = objectsIn(await template(...all, "watchNamespace=shop"))
+    const everywhere = objects.filter(
+      ({ kind, metadata }) => kind === "ClusterRole" && /-(prober|proxy|chaos|manager|exporter)$/.test(metadata.name),
+    )
+    expect(everywhere).toHaveLength(6)
+    expect(JSON.stringify(everywhere.map(({ rules }) => rules))).not.toMatch(/"(secrets|clusters|networks|events)/)
+    expect(find(objects, "Role", `${name}-prober`).metadata.namespace).toBe("shop")
   })
 })

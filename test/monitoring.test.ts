@@ -3,16 +3,17 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { expect, test } from "vitest"
 import { parse, parseAllDocuments } from "yaml"
-import { queries, rules, selectorsOf, textOf } from "./support/Monitoring.js"
+import { queries, rules, selectorsOf, sets, textOf } from "./support/Monitoring.js"
 import { pathTo, run } from "./support/Sandbox.js"
 
-const alerts = [...new Set(rules().map(({ alert }) => alert))]
+const alertsOf = (set) => [...new Set(rules(set).map(({ alert }) => alert))]
+const each = test.each(Object.keys(sets))
 
-test("every query is PromQL, reads only this installation's hosts, and keeps the labels that it shows", () => {
+each("every %s query is PromQL, reads only this installation, and keeps the labels that it shows", (set) => {
   expect(() => selectorsOf("sum(up{job=})")).toThrow()
-  for (const { where, expr, shown } of queries()) {
+  for (const { where, expr, shown } of queries(set)) {
     const selectors = selectorsOf(expr)
-    const job = alerts.includes(where) ? "infra-provider-metrics" : where === "$job" ? undefined : "$job"
+    const job = alertsOf(set).includes(where) ? sets[set].job : where === "$job" ? undefined : "$job"
     expect([...new Set(selectors.map(({ matchers }) => matchers.job))], where).toEqual([job])
     const [{ groupedBy }] = selectors
     if (groupedBy.length > 0) expect(groupedBy, where).toEqual(expect.arrayContaining(shown))
@@ -21,12 +22,13 @@ test("every query is PromQL, reads only this installation's hosts, and keeps the
 
 // A healthy host has no sample with most of these values.
 test("every phase, reason and state that a query names is a word of the product's", () => {
-  const source = ["packages/core/src", "packages/gardener/src"]
+  const source = ["packages/core/src", "packages/gardener/src", "packages/operations/src"]
     .flatMap((root) => readdirSync(pathTo(root), { recursive: true }).map((file) => `${root}/${file}`))
     .filter((file) => file.endsWith(".ts") && !file.includes("/testing/"))
     .map((file) => readFileSync(pathTo(file), "utf8"))
     .join()
-  const words = queries()
+  const words = Object.keys(sets)
+    .flatMap(queries)
     .flatMap(({ expr }) => selectorsOf(expr))
     .flatMap(({ matchers: { kind, phase, condition, status, reason, state, result } }) =>
       [kind, phase, condition, status, reason, state, result].flatMap((value) => value?.split("|") ?? []),
@@ -35,11 +37,12 @@ test("every phase, reason and state that a query names is a word of the product'
   expect(words.filter((word) => !source.includes(`"${word}"`))).toEqual([])
 })
 
-test("every alert has a runbook, and every runbook an alert", () => {
-  const headings = readFileSync(pathTo("docs/monitoring.md"), "utf8").match(/(?<=^### )InfraProvider\w+$/gm)
-  expect(headings).toEqual(alerts)
-  for (const { alert, annotations } of rules()) {
-    expect(annotations.runbook_url).toBe(`docs/monitoring.md#${alert.toLowerCase()}`)
+each("every %s alert has a runbook, and every runbook an alert", (set) => {
+  const { runbooks } = sets[set]
+  const headings = readFileSync(pathTo(runbooks), "utf8").match(/(?<=^### )InfraProvider\w+$/gm)
+  expect(headings).toEqual(alertsOf(set))
+  for (const { alert, annotations } of rules(set)) {
+    expect(annotations.runbook_url).toBe(`${runbooks}#${alert.toLowerCase()}`)
   }
 })
 
@@ -47,7 +50,7 @@ test("every alert has a case in which it fires, and one in which it does not", (
   const checks = readdirSync(pathTo("charts/infra-provider/monitoring/tests"))
     .flatMap((file) => parse(textOf(`tests/${file}`)).tests)
     .flatMap(({ promql_expr_test }) => promql_expr_test)
-  for (const alert of alerts) {
+  for (const alert of Object.keys(sets).flatMap(alertsOf)) {
     const outcomes = checks.filter(({ expr }) => expr.includes(`"${alert}"`)).map((it) => it.exp_samples.length > 0)
     expect(new Set(outcomes), alert).toEqual(new Set([true, false]))
   }

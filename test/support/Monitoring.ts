@@ -8,14 +8,21 @@ import { pathTo } from "./Sandbox.js"
 
 export const textOf = (name) => readFileSync(pathTo(`charts/infra-provider/monitoring/${name}`), "utf8")
 
-export const rules = () => parse(textOf("rules.yaml")).groups.flatMap((group) => group.rules)
+/** The files of the host, and those of the other roles. */
+export const sets = {
+  host: { prefix: "", job: "infra-provider-metrics", runbooks: "docs/monitoring.md" },
+  operations: { prefix: "operations-", job: "infra-provider-ops", runbooks: "docs/operations/alerts.md" },
+}
+
+export const rules = (set = "host") =>
+  parse(textOf(`${sets[set].prefix}rules.yaml`)).groups.flatMap((group) => group.rules)
 
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found)
 
 /** Each query, and the labels of its result that a message, a legend or a variable shows. */
-export const queries = () => {
-  const { panels, templating } = JSON.parse(textOf("dashboard.json"))
-  const ofRules = rules().map(({ alert, expr, annotations }) => ({
+export const queries = (set = "host") => {
+  const { panels, templating } = JSON.parse(textOf(`${sets[set].prefix}dashboard.json`))
+  const ofRules = rules(set).map(({ alert, expr, annotations }) => ({
     where: alert,
     expr,
     shown: captures(annotations.description, /\$labels\.(\w+)/g),

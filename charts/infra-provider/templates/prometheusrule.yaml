@@ -18,7 +18,7 @@
 {{- /* The rules aggregate the namespace away, and an AlertmanagerConfig routes by it. */}}
 {{- $_ := mergeOverwrite $rule.labels (dict "namespace" $.Release.Namespace) ($options.alertLabels | default dict) }}
 {{- with $options.runbookUrl }}
-{{- $_ := set $rule.annotations "runbook_url" (replace "docs/monitoring.md" . $rule.annotations.runbook_url) }}
+{{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" . (lower $rule.alert)) }}
 {{- end }}
 {{- $rules = append $rules $rule }}
 {{- end }}

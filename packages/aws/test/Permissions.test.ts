@@ -28,15 +28,17 @@ const needsOf = ({ file, label, methods }) => {
 const needed = (isMeant) => sorted(sites.filter(isMeant).flatMap(needsOf))
 
 const isRead = (action) => /:(Describe|Get|List)/.test(action)
+const isQuota = ({ file }) => file.startsWith("quotas/")
 const isPeering = ({ file }) => file.startsWith("peering/")
 
 test("an Account's policies grant the actions that the driver's calls need, and no others", () => {
-  expect(granted("read", "write", "peering")).toEqual(needed(() => true))
+  expect(granted("read", "write", "peering")).toEqual(needed((site) => !isQuota(site)))
+  expect(granted("quotas")).toEqual(needed(isQuota))
 })
 
 test("read.json has every read and no write, and only peering needs peering.json", () => {
-  expect(granted("read")).toEqual(needed(() => true).filter(isRead))
-  expect(granted("read", "write")).toEqual(expect.arrayContaining(needed((site) => !isPeering(site))))
+  expect(granted("read")).toEqual(needed((site) => !isQuota(site)).filter(isRead))
+  expect(granted("read", "write")).toEqual(expect.arrayContaining(needed((site) => !isPeering(site) && !isQuota(site))))
 })
 
 test("the host's own identity only assumes roles, which is all that the SDK's providers are asked to do", () => {

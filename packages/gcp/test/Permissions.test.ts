@@ -47,6 +47,7 @@ const computed = {
   "resources/LoadBalancer.ts `$.list`": () => parts.map((of) => `${of}.list`),
   "inventory/Networking.ts `$.list`": () =>
     fromCalls(sources["inventory/Networking.ts"], /\b(?:global|regional)\(/, /^session, "(\w+)"/, "$1.list"),
+  "Quotas.ts action": () => sources["Quotas.ts"].match(/(?<=\[")\w+\.get/g),
   "resources/IdentityPool.ts action": () => [
     ...fromCalls(pools, /\b(?:read|start)\((?=session, ")/, /^session, "([\w.]+)"/, "$1"),
     ...fromCalls(pools, /\bupdate\(/, /^.*?, "(\w+)"/, "workloadIdentityPoolProviders.$1"),
@@ -64,7 +65,9 @@ const labelsOf = ({ file, label }) => {
 const aliases = { backendServices: "regionBackendServices", operations: "workloadIdentityPools" }
 
 /** The permissions that the emulator demands for the methods that go by a label. */
-const needsOf = (label) => {
+const needsOf = (label, { file }) => {
+  // Resource Manager and Compute both have one.
+  if (label === "projects.get") return [`${file === "Quotas.ts" ? "compute" : "resourcemanager"}.projects.get`]
   const ending = label.replace(/^\w+/, (collection) => aliases[collection] ?? collection)
   const known = [...methods.values()].filter(
     ([{ permission }]) => permission.replace(/^.*[./](?=\w+\.\w+$)/, "") === ending,
@@ -74,10 +77,18 @@ const needsOf = (label) => {
 }
 
 const sites = sitesIn(sources)
-const needed = (isMeant = (_site) => true) => sorted(sites.filter(isMeant).flatMap(labelsOf).flatMap(needsOf))
+const isQuota = ({ file }) => file === "Quotas.ts"
+const needed = (isMeant = (site) => !isQuota(site)) =>
+  sorted(sites.filter(isMeant).flatMap((site) => labelsOf(site).flatMap((label) => needsOf(label, site))))
 
 test("an Account's roles grant the permissions that the driver's calls need, and no others", () => {
   expect(granted("read", "read-data", "write", "write-data", "keys", "project-policy")).toEqual(needed())
+})
+
+test("the quota exporter's role has what it reads, and what signing in and counting peerings take", () => {
+  expect(granted("quotas")).toEqual(
+    sorted([...needed(isQuota), "compute.networks.list", "resourcemanager.projects.get"]),
+  )
 })
 
 test("the read roles have every read and no write", () => {

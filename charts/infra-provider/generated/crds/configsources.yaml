@@ -184,7 +184,7 @@ spec:
                             description: A setting, such as log.level.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: "What it must be. Default: anything."
+                            description: "What it must be: a text, a number, a boolean or a list. Default: anything."
                       maxItems: 200
                       description: What the file's defaults must set, and nobody may set to anything else.
                   description: The rules. They are kept here so that no commit can loosen them.

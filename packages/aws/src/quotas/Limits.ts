@@ -42,13 +42,15 @@ const known: ReadonlyArray<Known> = [
 /** A quota that has no value applied to the account has AWS's default. */
 const limitOf = (session: Session, region: string, { ServiceCode, QuotaCode }: Known) =>
   Effect.gen(function* () {
-    const [{ read }, asked] = [session.serviceQuotas(region), { ServiceCode, QuotaCode }]
+    const [service, asked] = [session.serviceQuotas(region), { ServiceCode, QuotaCode }]
     const applied = yield* tolerate("NoSuchResource")(
-      read("GetServiceQuota", (client, abort) => client.getServiceQuota(asked, abort)),
+      service.read("GetServiceQuota", (client, abort) => client.getServiceQuota(asked, abort)),
     )
     const { Quota } =
       applied ??
-      (yield* read("GetAWSDefaultServiceQuota", (client, abort) => client.getAWSDefaultServiceQuota(asked, abort)))
+      (yield* service.read("GetAWSDefaultServiceQuota", (client, abort) =>
+        client.getAWSDefaultServiceQuota(asked, abort),
+      ))
     return (
       Quota?.Value ?? (yield* new CloudError({ kind: "Unavailable", message: `AWS gave no value for ${QuotaCode}` }))
     )

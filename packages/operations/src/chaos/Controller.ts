@@ -36,10 +36,11 @@ const watch = (scene: Scene): Task<Ending> =>
     if (!place) return Judgement.clusterDeleted
     const withdrawal = Judgement.withdrawalOf(place.cluster)
     if (withdrawal) return withdrawal
+    yield* keepWatch(scene, place)
+    // A data plane that does not answer must not keep a breach from being noted.
     const found = yield* Effect.either(Effect.flatMap(reach(place), (target) => findChaos(scene, target)))
     const standing = found._tag === "Right" && found.right ? Mesh.standingOf(found.right) : undefined
     if (standing) yield* noteInjection(scene, standing)
-    yield* keepWatch(scene, place)
     const breach = Judgement.breachOf(spec, run.status().probes)
     if (breach) return breach
     yield* found

@@ -39,9 +39,10 @@ const offencesIn = (rules: Rules, server: Server, settings: unknown = {}): Reado
     )
     if (forbidden) return [{ path, value, problem: forbidden.values ? "has a forbidden value" : "is forbidden" }]
     const undone = rules.requiredSettings?.find((rule) => {
-      if (rule.component !== server || !isWithin(rule.key, key)) return false
+      const [isBelow, isAbove] = [isWithin(key, rule.key), isWithin(rule.key, key)]
+      if (rule.component !== server || !(isBelow || isAbove)) return false
       // A value in the place of a table removes all that was in it.
-      return !isWithin(key, rule.key) || (rule.value !== undefined && !Json.equals(rule.value, value))
+      return !isBelow || (rule.value !== undefined && !(isAbove && Json.equals(rule.value, value)))
     })
     const wanted = undone?.value === undefined ? "set" : JSON.stringify(undone.value)
     return undone ? [{ path, value, problem: `must leave ${undone.key} ${wanted}` }] : []

@@ -36,7 +36,7 @@ const Forbidden = Schema.Struct({
 const Required = Schema.Struct({
   component,
   key: Field.required(Key, "A setting, such as log.level."),
-  value: Field.optional(Schema.Unknown, "What it must be. Default: anything."),
+  value: Field.optional(Schema.Unknown, "What it must be: a text, a number, a boolean or a list. Default: anything."),
 })
 
 const Rules = Schema.Struct({
