@@ -10,10 +10,12 @@ COPY package.json package-lock.json ./
 COPY packages/aws/package.json packages/aws/
 COPY packages/core/package.json packages/core/
 COPY packages/gardener/package.json packages/gardener/
+COPY packages/gateway/package.json packages/gateway/
 COPY packages/gcp/package.json packages/gcp/
 COPY packages/host/package.json packages/host/
 COPY packages/operations/package.json packages/operations/
 COPY packages/sandbox/package.json packages/sandbox/
+COPY packages/serverless/package.json packages/serverless/
 COPY packages/webhooks/package.json packages/webhooks/
 
 FROM manifests AS libraries

@@ -28,6 +28,8 @@ export default defineConfig([
   build("gardener", "index"),
   build("webhooks", "index", "internal"),
   build("operations", "index", "internal"),
+  build("serverless", "index", "internal"),
+  build("gateway", "index", "doors/index", "internal"),
   build("host", "main", "Manifests"),
   { ...build("sandbox", "index", "main", "programs/Conda"), onSuccess: copySandboxFiles },
 ])

@@ -12,7 +12,9 @@ const siblings = {
   gardener: ["core"],
   webhooks: ["core"],
   operations: ["core", "webhooks"],
-  host: ["core", "aws", "gcp", "gardener", "webhooks", "operations"],
+  serverless: ["core", "webhooks"],
+  gateway: ["core", "webhooks", "serverless"],
+  host: ["core", "aws", "gcp", "gardener", "webhooks", "operations", "serverless", "gateway"],
   sandbox: ["core"],
 }
 

@@ -39,7 +39,7 @@ const forms = {
     await run(".", "npm", "run", "build")
     const all = pack(dir).map(({ tarball }) => tarball)
     // npm places packages by name, and asks the registry ahead for what each lacks: at the host, for the webhooks.
-    const first = all.filter((tarball) => /infra-(core|webhooks|operations)-[^/]*$/.test(tarball))
+    const first = all.filter((tarball) => /infra-(core|webhooks|operations|serverless)-[^/]*$/.test(tarball))
     return inProject(dir, first, all)
   },
   git: async (dir) => inProject(dir, [await gitUrl()]),
