@@ -85,7 +85,8 @@ rbac:
     aggregate: false
 
 webhooks:
-  # Without them the controllers apply the same rules, and report a bad spec in its status.
+  # Without them the controllers apply the same rules, and report a bad spec in its status. A ConfigSource's rules
+  # are then only reported.
   enabled: true
   failurePolicy: Fail
   timeoutSeconds: 10
@@ -113,7 +114,8 @@ networkPolicy:
   egress: []
 
 # Each is a Deployment with a ServiceAccount of its own, and also takes `resources` (default: the host's),
-# `serviceAccountAnnotations`, `extraEnv`, `extraVolumes` and `extraVolumeMounts`. Their settings are under `config.operations`.
+# `serviceAccountAnnotations`, `extraEnv`, `extraVolumes`, `extraVolumeMounts`, and `auditPath` in place of standard
+# output. Their settings are under `config.operations`.
 operations:
   prober:
     enabled: false
@@ -144,6 +146,8 @@ operations:
     enabled: false
     replicas: 2
     ports: { metrics: 8080, health: 8081, config: 8082, pushes: 8083 }
+    # It may read every Secret and change every ConfigMap there, so make it one of its own. Default: the release's.
+    namespace: ""
     # Peers that may deliver pushes. Default: all. Only the hosts may read the config.
     pushesFrom: []
 

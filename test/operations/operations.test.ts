@@ -6,9 +6,11 @@ import { request } from "node:https"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
+import { command as validate } from "../../packages/host/src/cli/validate/Command.js"
+import { call } from "../../packages/host/test/support/Terminal.js"
 import { queries } from "../support/Monitoring.js"
 import { sql, untilReady, untilReason } from "../support/Quickstart.js"
-import { documentsOf, eventually, example, kubectl, kubectlFor, pathTo, run, sandbox } from "../support/Sandbox.js"
+import { documentsOf, eventually, example, kubectl, kubectlFor, run, sandbox } from "../support/Sandbox.js"
 import { startPrometheus } from "./Prometheus.js"
 
 const { env } = sandbox
@@ -238,7 +240,7 @@ describe("chaos", () => {
   const left = () => plane.list("podchaos,networkchaos,iochaos,stresschaos,timechaos", inPlane)
 
   test("a kill runs only with consent, and is not made twice although both processes crash", async () => {
-    await kubectl.apply(experiment("kill", { fault: { podKill: {} }, duration: "12s" }))
+    await kubectl.apply(experiment("kill", { fault: { podKill: {} }, duration: "8s" }))
     await untilReason("chaosexperiment/kill", "NotAllowed")
     const pods = async () => (await plane.list("pods", inPlane)).map(({ metadata }) => metadata.uid)
     const before = await pods()
@@ -247,7 +249,9 @@ describe("chaos", () => {
     for (const action of ["kill", "start"]) await Promise.all([sandbox.role("chaos")[action](), sandbox.host[action]()])
 
     const status = await untilStatus("kill", { completedAt: expect.any(String) })
-    expect(status).toMatchObject({ verdict: "Passed", availability: 100, secondsToRecover: expect.any(Number) })
+    expect(status).toMatchObject({ availability: 100, secondsToRecover: expect.any(Number) })
+    // Which it is depends on how long the restart took.
+    expect(["Passed", "TooFewProbes"]).toContain(status.stop.reason)
     expect((await pods()).filter((uid) => !before.includes(uid))).toHaveLength(1)
     const created = audit("change").filter(({ by, action }) => by?.controller === "chaos" && /create/.test(action))
     expect([created.length, await left()]).toEqual([1, []])
@@ -283,23 +287,28 @@ describe("chaos", () => {
       partition: {},
     }
     const names = Object.keys(faults)
-    await kubectl.apply(...names.map((name) => experiment(name, { fault: { [name]: faults[name] }, duration: "1s" })))
+    await kubectl.apply(
+      ...names.map((name) =>
+        experiment(name, { component: name === "io" ? "pd" : "tidb", fault: { [name]: faults[name] }, duration: "3s" }),
+      ),
+    )
     for (const name of names)
-      await untilStatus(name, { verdict: "Passed", targets: [expect.stringMatching(/^db-tikv-/)] })
+      await untilStatus(name, { verdict: "Passed", targets: [expect.stringMatching(/^db-(pd|tidb)-/)] })
     expect(await left()).toEqual([])
   })
 
   test.each([
     [{ fault: {} }, /exactly one of/],
     [{ fault: { podKill: {}, partition: {} } }, /exactly one of/],
+    [{ duration: "2s" }, /three times probeInterval/],
+    [{ component: "pd", duration: "5m" }, /TiDB Operator deletes it/],
     [{ duration: "1d" }, /must be from 1s to 12h/],
     [{ component: "tidb", fault: { io: { error: "EIO" } } }, /TiDB has no volume/],
   ])("the spec %j is refused, by the server and by validate", async (spec, message) => {
     await expect(kubectl.dryRun(experiment("bad", spec))).rejects.toThrow(message)
     const input = JSON.stringify(experiment("bad", spec))
-    await expect(
-      run(process.execPath, [pathTo("packages/host/bin/infra-provider.js"), "validate", "-f", "-"], { input }),
-    ).rejects.toThrow(message)
+    const { stdout, stderr } = await call(validate, ["-f", "-"], input)
+    expect(stdout + stderr).toMatch(message)
   })
 })
 

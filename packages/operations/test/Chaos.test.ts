@@ -2,10 +2,10 @@ import { it } from "@effect/vitest"
 import { annotations, Cluster, Network } from "@infra/core"
 import { World } from "@infra/core/testing"
 import { Chaos, ChaosExperiment } from "@infra/operations"
-import { Effect, TestClock } from "effect"
+import { Clock, Effect, TestClock } from "effect"
 import { expect } from "vitest"
 import { examples } from "../../core/test/support/Examples.js"
-import { get, messageOf, reapplied, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
+import { backUp, get, messageOf, reapplied, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
 import { after, edit, plane } from "../../core/test/support/Running.js"
 import { kinds } from "../src/chaos/Mesh.js"
 import { allow, chaosObjects, controllers, experiment, mesh, optedIn, startMesh } from "./support/Chaos.js"
@@ -77,7 +77,7 @@ story("a majority is taken only when that is asked for", function* () {
     [{ component: "pd", pods: 2, allowMajority: true }, 3, "Succeeded Ready"],
   ]
   for (const [i, [spec, copies, wanted]] of cases.entries()) {
-    yield* after(set({ copies }), experiment({ ...spec, duration: "5s" }, `case-${i}`))
+    yield* after(set({ copies }), experiment({ ...spec, duration: "15s" }, `case-${i}`))
     expect(yield* state(`case-${i}`), JSON.stringify(spec)).toBe(wanted)
   }
   expect(yield* injections).toBe(2)
@@ -107,6 +107,18 @@ for (const [name, finds, abortWhen, reason] of [
 
 for (const [reason, act] of [
   ["NotAllowed", () => allow("false")],
+  ["ClusterBusy", () => backUp()],
+  [
+    "Suspended",
+    () =>
+      Effect.flatMap(World, (world) =>
+        world.patch(
+          ChaosExperiment,
+          { name: "trial" },
+          { metadata: { annotations: { [annotations.suspend]: "true" } } },
+        ),
+      ),
+  ],
   ["ClusterChanging", () => edit({ paused: true })],
   ["ClusterDeleted", () => remove(Cluster, "orders")],
 ])
@@ -119,6 +131,27 @@ for (const [reason, act] of [
       [],
     ])
   })
+
+story("a store that PD has not missed yet is neither recovered nor fit for the next kill", function* () {
+  const kill = { fault: { podKill: {} }, duration: "3s", probeInterval: "1s" }
+  yield* during("1 second", experiment(kill, "a"))
+  yield* during("10 seconds", set({ readySince: [0, 0] }), experiment(kill, "b"))
+  expect(yield* state("a")).toBe("Recovering Recovering")
+  yield* during("25 seconds", set({ readySince: [0, 0, yield* Clock.currentTimeMillis] }))
+  expect([yield* state("a"), yield* state("b"), yield* injections]).toEqual([
+    "Succeeded Ready",
+    "Pending ClusterUnhealthy",
+    1,
+  ])
+  expect((yield* status("a")).secondsToRecover).toBeGreaterThan(9)
+  yield* after()
+  expect(yield* injections).toBe(2)
+})
+
+story("an outage that is too short to abort it is no pass", function* () {
+  yield* after(set({ whileFaulty: { sql: "Down" } }), experiment({ abortWhen: { failedProbes: 100 } }))
+  expect([yield* state(), (yield* status()).verdict]).toEqual(["Failed NoProbePassed", "Inconclusive"])
+})
 
 story("a Cluster that stays broken has not recovered", function* () {
   yield* during("10 seconds", experiment())
@@ -170,7 +203,7 @@ story("a kill whose object was deleted by hand is not made again", function* () 
 })
 
 story("an experiment that nobody watched is inconclusive", function* ({ world, program }) {
-  yield* during("10 seconds", experiment({ duration: "5m" }))
+  yield* during("4 minutes", experiment({ duration: "5m", probeInterval: "1s" }))
   yield* during("10 minutes", program.stop)
   yield* after(world.start(controllers, layerWith()))
   expect([yield* state(), yield* injections, yield* faults]).toEqual(["Failed TooFewProbes", 1, 0])

@@ -38,6 +38,6 @@ const survives = (name, whileFaulty, spec, ending) =>
     }),
   )
 
-survives("a pod kill", {}, { fault: { podKill: {} }, duration: "10s" }, "Succeeded Ready")
+survives("a pod kill", {}, { fault: { podKill: {} }, duration: "90s", probeInterval: "30s" }, "Succeeded Ready")
 
 survives("an abort", { sql: "Down" }, { duration: "1h", abortWhen: { failedProbes: 1 } }, "Failed ProbesFailed")

@@ -98,6 +98,19 @@ describe.each([
   ])("%s gives: %s", async (path, wanted) => expect(await fileAt(path)).toBe(wanted))
 })
 
+test("a commit that is small to fetch and huge to open is refused before it is opened", async () => {
+  const text = (input, ...args) => git(args, { input }).toString().trim()
+  // Each is nearly the other, so git sends one whole and the rest as deltas.
+  const blobs = ["a", "b", "c"].map((end) =>
+    text(Buffer.concat([Buffer.alloc(48 << 20), Buffer.from(end)]), "hash-object", "-w", "--stdin"),
+  )
+  const tree = text(blobs.map((oid, i) => `100644 blob ${oid}\tdump-${i}.sql\n`).join(""), "mktree")
+  git(["branch", "huge", text("x", "-c", "user.name=Ops", "-c", "user.email=ops@example.com", "commit-tree", tree)])
+  expect(await failureOf(read({ repository: urlOf("r"), branch: "huge", login }, "config.yaml"))).toContain(
+    "over 128 MiB",
+  )
+})
+
 test("a wrong address says what is wrong, and quotes nothing that is there", async () => {
   const at = (repository) => failureOf(headOf({ repository, branch: "main" }))
   expect(await at(urlOf("r"))).toMatch(/it answered 401; check/)

@@ -18,7 +18,8 @@ const verdictOn = (method, url) =>
 test.each([
   ["GET", "/pd/pd/api/v1/stores?state=0", true],
   ["GET", "/pd/pd/api/v1/store/4", true],
-  ["GET", "/ticdc/feed/api/v2/changefeeds/a/status", true],
+  ["GET", "/ticdc/feed/api/v2/changefeeds/a/synced", true],
+  ["GET", "/ticdc/feed/api/v2/changefeeds/a/status", false],
   ["DELETE", "/pd/pd/api/v1/store/4", false],
   ["GET", "/pd/pd/api/v1/store/4/limit", false],
   ["GET", "/pd/pd/api/v1/config", false],

@@ -24,7 +24,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "infra-provider.roleConfig" -}}
 {{- $root := .root -}}
 {{- $host := include "infra-provider.config" $root | fromYaml -}}
-{{- $config := pick $host "installation" "providerTypes" "leaderElection" "audit" "tracing" "aws" "gcp" -}}
+{{- $config := pick $host "installation" "providerTypes" "leaderElection" "tracing" "aws" "gcp" -}}
+{{- with .auditPath -}}
+{{- $_ := set $config "audit" (dict "path" .) -}}
+{{- end -}}
 {{- if .visitsShoots -}}
 {{- $_ := set $config "gardener" $host.gardener -}}
 {{- end -}}
@@ -35,7 +38,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- $_ := set $own "certDir" "/etc/infra-provider/tls" -}}
 {{- end -}}
 {{- else if eq .role "config-manager" -}}
-{{- $own = merge (dict "namespace" $root.Release.Namespace "bindAddress" (printf ":%d" (int .ports.config)) "webhookBindAddress" (printf ":%d" (int .ports.pushes))) $own -}}
+{{- $own = merge (dict "namespace" (.namespace | default $root.Release.Namespace) "bindAddress" (printf ":%d" (int .ports.config)) "webhookBindAddress" (printf ":%d" (int .ports.pushes))) $own -}}
 {{- end -}}
 {{- if $own -}}
 {{- $_ := set $config "operations" (dict .key $own) -}}

@@ -3,7 +3,8 @@
 {{- range include "infra-provider.roles" . | fromJsonArray }}
 {{- $rules := get ($.Files.Get "generated/operations.yaml" | fromYaml) .role }}
 {{- $grants := list (dict "name" .name "rules" (concat $rules.clusterScoped (ternary $rules.namespaced list (empty $watched)))) }}
-{{- $grants = append $grants (dict "name" (print .name "-own") "namespace" $.Release.Namespace "rules" $rules.own) }}
+{{- $grants = append $grants (dict "name" (print .name "-leader-election") "namespace" $.Release.Namespace "rules" $rules.election) }}
+{{- $grants = append $grants (dict "name" (print .name "-own") "namespace" (.namespace | default $.Release.Namespace) "rules" $rules.own) }}
 {{- if $watched }}
 {{- $grants = append $grants (dict "name" .name "namespace" $watched "rules" $rules.namespaced) }}
 {{- $grants = append $grants (dict "name" (print .name "-events") "namespace" "default" "rules" $rules.events) }}

@@ -4,6 +4,7 @@ import { type KubeError, Unreachable } from "./Errors.js"
 import * as Kind from "./Kind.js"
 import type { KubeClient } from "./Kube.js"
 import { keyOf, type Ref, StringMap } from "./Meta.js"
+import { isReady, Pod } from "./Pods.js"
 
 const Service = Kind.make({
   apiVersion: "v1",
@@ -11,21 +12,10 @@ const Service = Kind.make({
   schema: Schema.Struct({ spec: Schema.Struct({ selector: Schema.optional(StringMap) }) }),
 })
 
-const Condition = Schema.Struct({ type: Schema.String, status: Schema.String })
-
-const Pod = Kind.make({
-  apiVersion: "v1",
-  kind: "Pod",
-  schema: Schema.Struct({ status: Schema.Struct({ conditions: Schema.optional(Schema.Array(Condition)) }) }),
-})
-
 const noReadyPod = Symbol("no ready pod")
 
 /** Whether `open` failed because nothing serves, and not for want of a way there. */
 export const isUnserved = (error: KubeError): boolean => error._tag === "Unreachable" && error.cause === noReadyPod
-
-const isReady = ({ metadata, status }: Kind.Type<typeof Pod>) =>
-  !metadata.deletionTimestamp && status.conditions?.some(({ type, status }) => type === "Ready" && status === "True")
 
 /**
  * A TCP connection to `port` of one ready pod behind a Service, until the scope closes. It goes through the API

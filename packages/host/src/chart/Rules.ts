@@ -55,7 +55,8 @@ const ofRole = ({ permissions, lead }: Role, name: string) => {
   return {
     clusterScoped: rulesOf(clusterScoped),
     namespaced: rulesOf(namespaced),
-    own: rulesOf([...own, ...(lead ? Election.permissions : [])]),
+    own: rulesOf(own),
+    election: rulesOf(lead ? Election.permissions : []),
     events: rulesOf(others.filter(({ resource }) => resource === "events")),
     // Only the quota exporter signs in to Accounts.
     accountSecrets: rulesOf(name === "quota-exporter" ? [Rbac.allow(Secret, ["get"])] : []),

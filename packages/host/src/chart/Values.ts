@@ -122,7 +122,7 @@ const extras = {
 const role = (ports: Record<string, Shape> = {}, own: Record<string, Shape> = {}) =>
   struct(
     { enabled: flag, replicas: integer(0, 100), ports: struct({ metrics: port, health: port, ...ports }) },
-    { resources, serviceAccountAnnotations: map(text), ...extras, ...own },
+    { resources, serviceAccountAnnotations: map(text), auditPath: text, ...extras, ...own },
   )
 
 const operations = struct({
@@ -131,7 +131,7 @@ const operations = struct({
   quotaExporter: role(),
   infraExporter: role(),
   chaos: role(),
-  configManager: role({ config: port, pushes: port }, { pushesFrom: list(passedOn) }),
+  configManager: role({ config: port, pushes: port }, { pushesFrom: list(passedOn), namespace: orEmpty(label) }),
 })
 
 /** Helm drops a key that is set to null, so the optional ones are those that the templates can do without. */

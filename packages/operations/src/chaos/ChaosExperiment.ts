@@ -35,7 +35,17 @@ const Spec = Schema.Struct({
     "How long after its creation it may still begin, so that no fault comes as a surprise.",
   ),
   recoveryTimeout: Field.withDefault(within("1s", "12h"), "10m", "How long the Cluster has to be whole again."),
-}).pipe(Field.rule("!has(self.fault.io) || self.component != 'tidb'", "TiDB has no volume for an io fault"))
+}).pipe(
+  Field.rule("!has(self.fault.io) || self.component != 'tidb'", "TiDB has no volume for an io fault"),
+  Field.rule(
+    "self.duration.contains('d') || self.probeInterval.contains('d') || duration(self.duration) >= duration(self.probeInterval) + duration(self.probeInterval) + duration(self.probeInterval)",
+    "duration must be at least three times probeInterval, or the fault would go unwatched",
+  ),
+  Field.rule(
+    "self.component != 'pd' || !(has(self.fault.podFailure) || has(self.fault.partition)) || self.duration.contains('d') || duration(self.duration) <= duration('3m')",
+    "a PD member may be down for 3m at most: after five minutes TiDB Operator deletes it, with its volume",
+  ),
+)
 
 const Tally = Schema.Struct({
   made: Field.required(Schema.Int, "How many reached the Cluster."),
@@ -43,6 +53,7 @@ const Tally = Schema.Struct({
   failedInARow: Field.required(Schema.Int, "How many of the latest failed, or could not be made."),
   wholeInARow: Field.required(Schema.Int, "How many of the latest found every node up."),
   wholeSince: Field.optional(Field.Timestamp, "Since when every node has been found up."),
+  longestGapSeconds: Field.required(Schema.Int, "The longest time from one to the next."),
   lastAt: Field.required(Field.Timestamp, "When the latest began."),
   problem: Field.optional(Schema.String, "What the latest found wrong."),
 })

@@ -1,7 +1,6 @@
 import { Cluster, Controller, Owner, Rbac, Stalled, Waiting } from "@infra/core"
-import { Conventions, jobConventions, millisOf, Target } from "@infra/core/internal"
+import { Conventions, jobConventions, millisOf, Planes, Target } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
-import * as Planes from "../Planes.js"
 import { ChaosExperiment, type Ending } from "./ChaosExperiment.js"
 import * as Judgement from "./Judgement.js"
 import { launch } from "./Launch.js"
@@ -34,7 +33,7 @@ const watch = (scene: Scene): Task<Ending> =>
     const { experiment, place, run } = scene
     const { spec } = experiment
     if (!place) return Judgement.clusterDeleted
-    const withdrawal = Judgement.withdrawalOf(place.cluster)
+    const withdrawal = Judgement.withdrawalOf(experiment, place.cluster)
     if (withdrawal) return withdrawal
     yield* keepWatch(scene, place)
     // A data plane that does not answer must not keep a breach from being noted.
@@ -136,6 +135,13 @@ export const make = (): Controller.Controller<Target.Services | Planes.Planes> =
     ...jobConventions,
     name: "chaos",
     phase,
+    // A fault is never left unwatched, so suspending aborts it.
+    skip: (experiment) =>
+      jobConventions.skip(
+        experiment.status.launchedAt && !experiment.status.completedAt
+          ? { ...experiment, metadata: { ...experiment.metadata, annotations: {} } }
+          : experiment,
+      ),
     permissions: [...Planes.permissions, Rbac.read(Cluster)],
     backoff: { first: "250 millis", max: "10 seconds" },
 

@@ -36,14 +36,14 @@ export const refusalOf = (
 export interface Sample {
   readonly at: number
   readonly reading: Reading
-  /** What TiDB Operator finds wrong. It sees a killed pod long before PD does. */
+  /** What the pods, or TiDB Operator, say is wrong. */
   readonly unready: string | undefined
 }
 
 export const problemOf = ({ reading, unready }: Sample): string | undefined => troubleIn(reading)?.message ?? unready
 
 export const tally = (before: Tally | undefined, sample: Sample, { slowerThan }: Spec["abortWhen"]): Tally => {
-  const { made = 0, passed = 0, failedInARow = 0, wholeInARow = 0, wholeSince } = before ?? {}
+  const { made = 0, passed = 0, failedInARow = 0, wholeInARow = 0, wholeSince, longestGapSeconds = 0 } = before ?? {}
   const { state, querySeconds = 0 } = sample.reading.sql
   const isSlow = slowerThan !== undefined && 1000 * querySeconds > millisOf(slowerThan)
   const passes = state === "Up" && !isSlow
@@ -55,6 +55,10 @@ export const tally = (before: Tally | undefined, sample: Sample, { slowerThan }:
     failedInARow: passes ? 0 : failedInARow + 1,
     wholeInARow: problem ? 0 : wholeInARow + 1,
     wholeSince: problem ? undefined : (wholeSince ?? lastAt),
+    longestGapSeconds: Math.max(
+      longestGapSeconds,
+      Math.round((sample.at - Date.parse(before?.lastAt ?? lastAt)) / 1000),
+    ),
     lastAt,
     problem,
   }
@@ -77,8 +81,12 @@ export const breachOf = ({ abortWhen }: Spec, probes: Tally | undefined): Ending
 
 export const clusterDeleted: Ending = ending("Aborted", "ClusterDeleted", "Its Cluster was deleted")
 
-/** Why the Cluster can no longer be experimented on. */
-export const withdrawalOf = (cluster: Cluster): Ending | undefined => {
+/** Why the experiment may not go on. */
+export const withdrawalOf = (experiment: ChaosExperiment, cluster: Cluster): Ending | undefined => {
+  const { turn } = cluster.status
+  if (Conventions.isAnnotated(experiment, annotations.suspend))
+    return ending("Aborted", "Suspended", "It was suspended")
+  if (turn) return ending("Aborted", "ClusterBusy", `${turn.kind} ${turn.name} began on its Cluster`)
   if (Target.isGoing(cluster)) return clusterDeleted
   if (!isAllowed(cluster)) return ending("Aborted", "NotAllowed", "Its Cluster no longer allows experiments")
   const step = cluster.status.step ?? (Target.isPaused(cluster) ? "Pause" : undefined)
@@ -89,6 +97,22 @@ export const dueAt = ({ duration }: Spec, { injectedAt, launchedAt = "" }: Statu
   injectedAt ? Date.parse(injectedAt) + millisOf(duration) : Date.parse(launchedAt) + injectionMillis
 
 export const isInjected = ({ pods }: Spec, { reached }: Standing): boolean => reached >= pods
+
+/** For a fault that has lasted its duration without a breach. */
+const outcomeOf = ({ duration, probeInterval }: Spec, probes: Tally | undefined): Ending => {
+  const { made = 0, failedInARow = 0, longestGapSeconds = 0 } = probes ?? {}
+  const allowance = Math.min(Math.max(millisOf(duration) / 2, 20_000), 60_000)
+  if (made < 2 || 1000 * longestGapSeconds > millisOf(probeInterval) + allowance)
+    return ending(
+      "Inconclusive",
+      "TooFewProbes",
+      "For part of the time no probe was made, since the provider was down or cut off",
+    )
+  // The first may have come before the fault.
+  return failedInARow >= made - 1
+    ? ending("Inconclusive", "NoProbePassed", "No probe passed during the fault, though too few failed to abort it")
+    : ending("Passed", "Passed", `The Cluster bore the fault for ${duration}`)
+}
 
 /** Why the fault should end now, by the clock and by Chaos Mesh's word. `standing` is undefined if its object is gone. */
 export const endOf = (spec: Spec, status: Status, standing: Standing | undefined, now: number): Ending | undefined => {
@@ -104,12 +128,7 @@ export const endOf = (spec: Spec, status: Status, standing: Standing | undefined
     return standing.holding < spec.pods
       ? ending("Inconclusive", "FaultRemoved", "Chaos Mesh lifted the fault early")
       : undefined
-  // A probe that has to wait takes more than its interval, which the allowance covers.
-  const expected = Math.floor(millisOf(spec.duration) / Math.max(millisOf(spec.probeInterval), 5000))
-  const made = status.probes?.made ?? 0
-  return made > 0 && 2 * made >= expected
-    ? ending("Passed", "Passed", `The Cluster bore the fault for ${spec.duration}`)
-    : ending("Inconclusive", "TooFewProbes", `Only ${made} probes were made, since the provider was down or cut off`)
+  return outcomeOf(spec, status.probes)
 }
 
 /** One good probe may be luck. */

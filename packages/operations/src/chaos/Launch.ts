@@ -1,5 +1,5 @@
 import { annotations, Cluster, conditionOf, isNotFound, isReady, Kube, Owner, Stalled, Waiting } from "@infra/core"
-import { millisOf, notReady, Target } from "@infra/core/internal"
+import { type Component, millisOf, notReady, Target } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
 import { Probe } from "../probe/Probe.js"
 import { ChaosExperiment, type Ending, isUnderWay } from "./ChaosExperiment.js"
@@ -21,11 +21,18 @@ const awaitCalm = (cluster: Cluster) =>
       return yield* new Waiting({ reason: "ClusterBusy", message: `Waiting for ${turn.kind} ${turn.name} to end` })
   })
 
-const awaitWhole = (place: Target.Place) =>
-  Effect.flatMap(sample(place), (found) => {
-    const problem = Judgement.problemOf(found)
-    const message = `Waiting for Cluster ${place.cluster.metadata.name} to be healthy. ${problem}`
-    return problem ? new Waiting({ reason: "ClusterUnhealthy", message, recheck: "5 seconds" }) : Effect.void
+/** A node that has just come back may not have caught up, and PD may not even have missed it. */
+const settleMillis = 30_000
+
+const awaitWhole = (target: Target.Target, component: Component) =>
+  Effect.gen(function* () {
+    const found = yield* sample(target, component)
+    const since = component === "tidb" ? [] : yield* (yield* Probe).readySince(target, component)
+    const isNew = since.some((time) => found.at < time + settleMillis)
+    const problem =
+      Judgement.problemOf(found) ?? (isNew ? `A ${component} pod has been ready for under 30 seconds` : undefined)
+    const message = `Waiting for Cluster ${target.cluster.metadata.name} to be healthy. ${problem}`
+    if (problem) return yield* new Waiting({ reason: "ClusterUnhealthy", message, recheck: "5 seconds" })
   })
 
 /** Two faults that each spare the majority could take it together. */
@@ -74,7 +81,7 @@ const inject = (scene: Scene, claims: Effect.Semaphore): Task<Ending | undefined
     if (refusal) return refusal
     // With the claim held, no other experiment can spoil what the probe finds.
     yield* claims.withPermits(1)(claim(scene, place))
-    yield* awaitWhole(place)
+    yield* awaitWhole(target, spec.component)
     const metadata = { ...refOf(scene, place), labels: Owner.labelsOf(owner) }
     const made = target.plane.create(Mesh.faultOf(spec)[0], { metadata, spec: Mesh.specOf(spec, place.namespace) })
     yield* Effect.catchIf(made, isNotFound, () => missing)

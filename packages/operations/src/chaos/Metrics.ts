@@ -2,7 +2,7 @@ import { Kube, type Metrics } from "@infra/core"
 import { Collector } from "@infra/core/internal"
 import { Effect, type Scope } from "effect"
 import * as Labels from "../Labels.js"
-import { ChaosExperiment, isUnderWay } from "./ChaosExperiment.js"
+import { ChaosExperiment } from "./ChaosExperiment.js"
 import * as Fault from "./Fault.js"
 
 /** All of these are read from the experiments' status. `object_name` is the Cluster's, to join with its probes. */
@@ -32,7 +32,9 @@ export const publish: Effect.Effect<void, never, Kube | Metrics | Scope.Scope> =
   const isStuck = ({ status }: ChaosExperiment) => status.conditions?.some(({ reason }) => reason === "RecoveryStuck")
   return Effect.all(
     [
-      gauge("active", "Whether an experiment is under way.", (experiment) => Number(isUnderWay(experiment))),
+      gauge("active", "1 from the launch of its fault to its verdict.", ({ status }) =>
+        Number(status.launchedAt !== undefined && !status.completedAt),
+      ),
       gauge("stuck", "1 for an experiment whose fault is not being lifted.", (one) => (isStuck(one) ? 1 : undefined)),
       gauge("availability_ratio", "The share of its SQL probes that passed.", ({ status: { availability } }) =>
         availability === undefined ? undefined : availability / 100,

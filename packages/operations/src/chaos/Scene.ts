@@ -1,14 +1,13 @@
 import { type Controller, type Kind, Owner, type Ref } from "@infra/core"
-import { millisOf, Target } from "@infra/core/internal"
+import { type Component, millisOf, Planes, Target } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
-import { Planes } from "../Planes.js"
 import { Probe } from "../probe/Probe.js"
 import { blind } from "../probe/Reading.js"
 import type { ChaosExperiment } from "./ChaosExperiment.js"
 import * as Judgement from "./Judgement.js"
 import * as Mesh from "./Mesh.js"
 
-export type Task<A = void> = Effect.Effect<A, Effect.Effect.Error<Target.Task>, Target.Services | Planes>
+export type Task<A = void> = Effect.Effect<A, Effect.Effect.Error<Target.Task>, Target.Services | Planes.Planes>
 
 /** An experiment, and the Cluster that it is for, if that is there. */
 export interface Scene {
@@ -26,7 +25,7 @@ export const now: Effect.Effect<string> = Effect.map(Clock.currentTimeMillis, (m
 )
 
 export const reach = ({ cluster }: Target.Place): Task<Target.Target> =>
-  Effect.flatMap(Planes, (planes) => planes.reach(cluster))
+  Effect.flatMap(Planes.Planes, (planes) => planes.reach(cluster))
 
 /** The name follows from the experiment, so that a fault is found again after a crash, and is never made twice. */
 export const refOf = ({ owner }: Scene, { namespace }: Target.Place): Ref => ({
@@ -38,18 +37,29 @@ export const refOf = ({ owner }: Scene, { namespace }: Target.Place): Ref => ({
 export const findChaos = (scene: Scene, target: Target.Target): Task<Mesh.Chaos | undefined> =>
   target.plane.live.get(Mesh.faultOf(scene.experiment.spec)[0], refOf(scene, target))
 
+/** PD, and with it TiDB Operator, takes some twenty seconds to miss a store. Only the pods tell at once. */
+const unreadyOf = (target: Target.Target, component: Component) =>
+  Effect.gen(function* () {
+    const { length } = yield* (yield* Probe).readySince(target, component)
+    const wanted = target.cluster.spec[component]?.replicas ?? 0
+    if (length < wanted) return `${length} of ${wanted} ${component} pods are ready`
+    return yield* Effect.match(Target.awaitHealthy(target), {
+      onSuccess: () => undefined,
+      onFailure: ({ message }) => message,
+    })
+  })
+
 /** What cannot be reached shows in the sample, since an experiment must not go on unwatched. */
-export const sample = (place: Target.Place): Effect.Effect<Judgement.Sample, never, Target.Services | Planes> =>
+export const sample = (
+  place: Target.Place,
+  component: Component,
+): Effect.Effect<Judgement.Sample, never, Target.Services | Planes.Planes> =>
   Effect.gen(function* () {
     const at = yield* Clock.currentTimeMillis
     const read = Effect.gen(function* () {
       const target = yield* reach(place)
       const reading = yield* (yield* Probe).read(target, { prober: "chaos", timeout: "5 seconds" })
-      const unready = yield* Effect.match(Target.awaitHealthy(target), {
-        onSuccess: () => undefined,
-        onFailure: ({ message }) => message,
-      })
-      return { at, reading, unready }
+      return { at, reading, unready: yield* unreadyOf(target, component) }
     })
     return yield* Effect.catchAll(Effect.timeout(read, "30 seconds"), ({ message }) =>
       Effect.succeed({ at, reading: blind(message), unready: undefined }),
@@ -64,7 +74,7 @@ export const keepWatch = ({ experiment: { spec }, run }: Scene, place: Target.Pl
       return lastAt ? Math.max(Date.parse(lastAt) + millisOf(spec.probeInterval) - now, 0) : 0
     })
     if ((yield* untilNext) === 0) {
-      const probes = Judgement.tally(run.status().probes, yield* sample(place), spec.abortWhen)
+      const probes = Judgement.tally(run.status().probes, yield* sample(place, spec.component), spec.abortWhen)
       yield* run.report({ probes, availability: Judgement.availabilityOf(probes) })
     }
     yield* run.recheck(yield* untilNext)

@@ -9,9 +9,8 @@ import {
   type Network,
   type Rbac,
 } from "@infra/core"
+import { Background, Planes } from "@infra/core/internal"
 import { Effect, Layer } from "effect"
-import * as Background from "../Background.js"
-import * as Planes from "../Planes.js"
 import { ChaosExperiment, isUnderWay } from "./ChaosExperiment.js"
 import * as Controller from "./Controller.js"
 import { publish } from "./Metrics.js"

@@ -1,12 +1,12 @@
 import { createHmac, hash } from "node:crypto"
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http"
 import { isConflict, Kube, type Metrics, Rbac, Secret, secretValue } from "@infra/core"
+import { Instruments } from "@infra/core/internal"
 import { Effect, Option, Schema, type Scope } from "effect"
 import * as Body from "../http/Body.js"
 import * as Limiter from "../http/Limiter.js"
 import { notFound, Refusal } from "../http/Refusal.js"
 import * as Server from "../http/Server.js"
-import * as Instruments from "../Instruments.js"
 import { ConfigSource } from "./ConfigSource.js"
 
 // GitHub's and GitLab's push webhooks. A push only says that it is time to look: what is served always comes from git.

@@ -1,7 +1,7 @@
 import type { Kube, Listener, Metrics, Rbac } from "@infra/core"
+import { Background } from "@infra/core/internal"
 import type { CertificateError } from "@infra/webhooks"
 import { Effect, Layer, type Redacted } from "effect"
-import * as Background from "../Background.js"
 import * as Server from "../http/Server.js"
 import * as Controller from "./Controller.js"
 import { publish } from "./Metrics.js"

@@ -1,6 +1,6 @@
 import { type Kind, Kube, type Metrics } from "@infra/core"
+import { Instruments } from "@infra/core/internal"
 import { Duration, Effect, type Scope } from "effect"
-import * as Instruments from "../Instruments.js"
 import { kinds } from "../Kinds.js"
 
 /** Gives the effect that asks the API server for one object of each kind, as a user would, and notes how that went. */

@@ -1,6 +1,6 @@
 import { conditionOf, type Metrics } from "@infra/core"
+import { Instruments } from "@infra/core/internal"
 import { Array as Arrays, Clock, Effect, type Scope } from "effect"
-import * as Instruments from "../Instruments.js"
 import type { Sighting } from "./Objects.js"
 
 const minutes = [0.1, 0.5, 1, 2, 5, 10, 15, 20, 30, 45, 60, 120, 360, 1440]

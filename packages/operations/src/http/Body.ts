@@ -18,6 +18,9 @@ export const read = (request: IncomingMessage, maxMiB: number): Effect.Effect<Bu
       if (size > maxBytes) tooLarge()
       else chunks.push(chunk)
     })
+    const slow = new Refusal({ code: 408, reason: "Timeout", message: "the body took more than five seconds" })
+    const timer = setTimeout(() => resume(slow), 5000).unref()
+    request.once("close", () => clearTimeout(timer))
     request.on("end", () => resume(Effect.succeed(Buffer.concat(chunks))))
     request.on("error", () =>
       resume(new Refusal({ code: 400, reason: "BadRequest", message: "the body was cut short" })),

@@ -1,5 +1,5 @@
 import { DatabaseError, type DatabaseInstance } from "@infra/core"
-import { StatusApi, Target, withDeadline } from "@infra/core/internal"
+import { type Component, Layout, Pods, StatusApi, Target, withDeadline } from "@infra/core/internal"
 import { Context, Duration, Effect, Schema } from "effect"
 import * as Pd from "./Pd.js"
 import { blind, type Finding, type Reading, up } from "./Reading.js"
@@ -15,6 +15,8 @@ export interface Manner {
 interface ProbePort {
   /** Makes all checks at once. What goes wrong is in the reading. */
   readonly read: (target: Target.Target, manner: Manner) => Effect.Effect<Reading, never, Target.Services>
+  /** Since when each of a component's pods has been ready, of those that are. */
+  readonly readySince: (target: Target.Target, component: Component) => Target.Task<ReadonlyArray<number>>
   /** How many copies TiKV keeps of each Region. */
   readonly copiesOf: (target: Target.Target) => Target.Task<number>
 }
@@ -61,6 +63,10 @@ const throughTunnel: ProbePort = {
       onSuccess: (instance) => readWith(target, instance, manner),
       onFailure: ({ message }) => Effect.succeed(blind(message)),
     }),
+  readySince: ({ plane, namespace }, component) =>
+    Effect.map(plane.live.list(Pods.Pod, { namespace, labels: Layout.podLabelsOf(component) }), (pods) =>
+      pods.flatMap((pod) => Pods.readySince(pod) ?? []),
+    ),
   copiesOf: (target) =>
     Effect.flatMap(Target.instanceOf(target), (instance) => askPd(instance, "config/replicate", Pd.Replication)).pipe(
       Effect.map((config) => config["max-replicas"]),

@@ -1,7 +1,6 @@
 import { Cluster, Controller, conditionOf, Installation, Kube, Network, Rbac } from "@infra/core"
-import { isServed, Target } from "@infra/core/internal"
+import { isServed, Planes, Target } from "@infra/core/internal"
 import { Clock, Duration, Effect, Random } from "effect"
-import * as Planes from "../Planes.js"
 import { Probe } from "../probe/Probe.js"
 import { blind } from "../probe/Reading.js"
 import * as Health from "./Health.js"

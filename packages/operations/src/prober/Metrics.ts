@@ -1,7 +1,6 @@
 import { Cluster, conditionOf, Kube, type Metrics } from "@infra/core"
-import { Collector } from "@infra/core/internal"
+import { Collector, Instruments } from "@infra/core/internal"
 import { Effect, type Scope } from "effect"
-import * as Instruments from "../Instruments.js"
 import * as Labels from "../Labels.js"
 import { checks } from "../probe/Reading.js"
 import * as Health from "./Health.js"

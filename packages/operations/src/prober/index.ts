@@ -1,7 +1,6 @@
 import { type Cloud, Cluster, type DataPlane, type Installation, type Kube, type Metrics, type Rbac } from "@infra/core"
+import { Background, Planes } from "@infra/core/internal"
 import { type Duration, Effect, Layer } from "effect"
-import * as Background from "../Background.js"
-import * as Planes from "../Planes.js"
 import * as Controller from "./Controller.js"
 import * as ProbeMetrics from "./Metrics.js"
 import { discharge, type Patients } from "./Patients.js"

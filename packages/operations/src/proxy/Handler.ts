@@ -1,14 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http"
 import { Cluster, type Kube, type Metrics } from "@infra/core"
-import { Audit, Collector, type Target, withDeadline } from "@infra/core/internal"
+import { Audit, Collector, Instruments, type Planes, Reviews, type Target, withDeadline } from "@infra/core/internal"
 import { Cause, Clock, Effect, Exit, Option, type Scope } from "effect"
 import * as Body from "../http/Body.js"
 import * as Limiter from "../http/Limiter.js"
 import { Refusal, tooManyRequests } from "../http/Refusal.js"
 import * as Server from "../http/Server.js"
-import * as Instruments from "../Instruments.js"
-import type { Planes } from "../Planes.js"
-import * as Access from "./Access.js"
 import { passedOn, relay } from "./Relay.js"
 import * as Routes from "./Routes.js"
 import * as Upstream from "./Upstream.js"
@@ -23,12 +20,18 @@ const limits = { bodyMiB: 1, inFlight: 256, inFlightPerUser: 32, toAnswer: "30 s
 
 /** What is known of a request so far, for its audit line. */
 interface Trail {
-  user?: Access.User
+  user?: Reviews.User
   call?: Routes.Call
   /** When the component's answer began. */
   answeredAt?: number
   bytes: number
 }
+
+const codes = { Unauthorized: 401, Forbidden: 403, TooManyRequests: 429, ServiceUnavailable: 503 }
+
+const refusing = Effect.mapError(
+  ({ reason, message }: Reviews.Denied) => new Refusal({ code: codes[reason], reason, message }),
+)
 
 const inTime = <A, R>(work: Effect.Effect<A, Refusal, R>, limit: "toAnswer" | "whole") =>
   Effect.catchTag(
@@ -104,19 +107,32 @@ const recorder = Effect.gen(function* () {
 
 export const make = (
   settings: Settings,
-): Effect.Effect<Server.Handler<Target.Services | Planes>, never, Kube | Metrics | Scope.Scope> =>
+): Effect.Effect<Server.Handler<Target.Services | Planes.Planes>, never, Kube | Metrics | Scope.Scope> =>
   Effect.gen(function* () {
-    const [access, hold, record] = [yield* Access.make(settings.audiences), yield* places, yield* recorder]
+    const [access, hold, record] = [yield* Reviews.make, yield* places, yield* recorder]
     const limit = Limiter.make(settings.requestsPerSecond, "requests of one user")
 
     const pass = Effect.fnUntraced(function* (request: IncomingMessage, response: ServerResponse, trail: Trail) {
-      const user = yield* access.authenticate(Server.bearerOf(request), Server.addressOf(request))
+      const user = yield* refusing(
+        access.authenticate({
+          token: Server.bearerOf(request),
+          address: Server.addressOf(request),
+          audiences: settings.audiences,
+        }),
+      )
       trail.user = user
       yield* limit(user.username ?? "")
       const call = yield* Routes.parse(request.method ?? "", request.url ?? "")
       trail.call = call
       // Before anything is looked up, so that a stranger learns nothing of which Clusters there are.
-      yield* access.authorize(user, call)
+      yield* refusing(
+        access.authorize(user, {
+          verb: Routes.verbs[call.method],
+          resource: Cluster,
+          subresource: "proxy",
+          ...call.cluster,
+        }),
+      )
       if (!Routes.allows(settings.routes, call)) {
         const message = `"${call.method} ${call.component} ${call.path}" is not among the proxy's routes`
         return yield* new Refusal({ code: 403, reason: "RouteNotAllowed", message })

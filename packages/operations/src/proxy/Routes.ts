@@ -16,7 +16,10 @@ export const Route: Schema.Schema<string> = Schema.String.pipe(
 const reads = (component: string, base: string, paths: string) =>
   paths.split(/\s+/).map((path) => `GET ${component} ${base}/${path}`)
 
-/** None of these changes anything, starts a profile, or shows rows, a whole config or a sink's address. */
+/**
+ * None of these changes anything, starts a profile, or shows rows,
+ * a whole config or a sink's address, as a changefeed's errors do.
+ */
 export const defaults: ReadonlyArray<string> = [
   ...reads(
     "pd",
@@ -25,11 +28,7 @@ export const defaults: ReadonlyArray<string> = [
     schedulers operators hotspot/stores config/replicate config/schedule config/rules config/rules/group/*`,
   ),
   ...reads("tidb", "", "status info info/all metrics"),
-  ...reads(
-    "ticdc",
-    "/api/v2",
-    "health status captures processors changefeeds changefeeds/*/status changefeeds/*/synced",
-  ),
+  ...reads("ticdc", "/api/v2", "health status captures processors changefeeds/*/synced"),
 ]
 
 /** What a request asks for. Nothing in it is an address. */

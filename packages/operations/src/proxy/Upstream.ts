@@ -1,9 +1,8 @@
 import type { IncomingMessage } from "node:http"
 import { Cluster, Kube, Owner, Rbac, TiCDC, Tunnel } from "@infra/core"
-import { addressOf, capturesNameOf, messageOf, StatusApi, Target } from "@infra/core/internal"
+import { addressOf, capturesNameOf, messageOf, Planes, StatusApi, Target } from "@infra/core/internal"
 import { Effect, type Scope } from "effect"
 import { notFound, Refusal, unavailable } from "../http/Refusal.js"
-import * as Planes from "../Planes.js"
 import type { Call } from "./Routes.js"
 
 export const permissions: ReadonlyArray<Rbac.Permission> = [...Planes.permissions, Rbac.read(Cluster), Rbac.read(TiCDC)]

@@ -1,9 +1,8 @@
 import type { Cloud, DataPlane, Installation, Kube, Listener, Metrics, Rbac } from "@infra/core"
+import { Planes, Reviews } from "@infra/core/internal"
 import type { CertificateError } from "@infra/webhooks"
 import { Effect, Layer, Schema } from "effect"
 import * as Server from "../http/Server.js"
-import * as Planes from "../Planes.js"
-import * as Access from "./Access.js"
 import * as Handler from "./Handler.js"
 import * as Routes from "./Routes.js"
 import * as Upstream from "./Upstream.js"
@@ -26,7 +25,7 @@ export interface Options {
 /** Routes that only read. */
 export const defaultRoutes: ReadonlyArray<string> = Routes.defaults
 
-export const permissions: ReadonlyArray<Rbac.Permission> = [...Access.permissions, ...Upstream.permissions]
+export const permissions: ReadonlyArray<Rbac.Permission> = [...Reviews.permissions, ...Upstream.permissions]
 
 /** Serves Clusters' PD, TiDB and TiCDC APIs to those who may use `clusters/proxy`. A malformed route is a defect. */
 export const layer = (

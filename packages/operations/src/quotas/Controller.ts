@@ -44,7 +44,12 @@ const readOne = (before: ReadonlyArray<Entry>, { read, ...name }: CloudQuota) =>
 const readAll = (account: Account, regions: ReadonlyArray<string>, before: ReadonlyArray<Entry>) =>
   Effect.gen(function* () {
     if (regions.length === 0) return []
-    const quotas = yield* (yield* openAccount(account)).quotas?.(regions) ?? Effect.succeed([])
+    // Its Secret is read from the server, so that this role need not be able to list everybody's.
+    const kube = yield* Kube
+    const quotas = yield* (yield* Effect.provideService(openAccount(account), Kube, {
+      ...kube,
+      ...kube.live,
+    })).quotas?.(regions) ?? Effect.succeed([])
     return (yield* Effect.forEach(quotas, (quota) => readOne(before, quota), { concurrency: 4 })).flat()
   })
 
@@ -52,7 +57,7 @@ const readAll = (account: Account, regions: ReadonlyArray<string>, before: Reado
 export const make = (interval: Duration.DurationInput, ledgers: Ledgers): Controller.Controller<Kube | Cloud> =>
   Controller.plain(Account, {
     name: "quota-exporter",
-    permissions: [Provider, ProviderType, Secret].map(Rbac.read),
+    permissions: [Rbac.read(Provider), Rbac.read(ProviderType), Rbac.allow(Secret, ["get"])],
     concurrency: 4,
     timeout: "30 minutes",
     backoff: { first: "1 second", max: interval },

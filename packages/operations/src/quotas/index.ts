@@ -1,6 +1,6 @@
 import { Account, type Cloud, type Kube, type Metrics, type Rbac } from "@infra/core"
+import { Background } from "@infra/core/internal"
 import { type Duration, Effect, Layer } from "effect"
-import * as Background from "../Background.js"
 import * as Controller from "./Controller.js"
 import type { Ledgers } from "./Ledger.js"
 import { publish } from "./Metrics.js"

@@ -1,11 +1,17 @@
 import { Metrics } from "@infra/core"
+import { Planes } from "@infra/core/internal"
 import { MemoryPorts, World } from "@infra/core/testing"
 import { Effect, Layer } from "effect"
-import * as Planes from "../../src/Planes.js"
 import { Probe } from "../../src/probe/Probe.js"
 
 /** What the probes find: by check, a state or a whole finding. `whileFaulty` is laid over it while a fault is in place. */
-export const database = World.state("the database", () => ({ finds: {}, whileFaulty: {}, faults: 0, copies: 3 }))
+export const database = World.state("the database", () => ({
+  finds: {},
+  whileFaulty: {},
+  faults: 0,
+  copies: 3,
+  readySince: [0, 0, 0],
+}))
 
 export const set = (changes) => Effect.map(database, (state) => void Object.assign(state, changes))
 
@@ -31,6 +37,7 @@ export const layerWith = (onRead = () => {}) =>
             onRead()
             return readingOf({ ...state.finds, ...(state.faults > 0 && state.whileFaulty) })
           }),
+        readySince: () => Effect.sync(() => state.readySince),
         copiesOf: () => Effect.sync(() => state.copies),
       })),
     ),

@@ -8,7 +8,7 @@ import { Role } from "../control/Protocol.js"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import * as Manifests from "../kubernetes/Manifests.js"
 import type { SandboxError } from "../SandboxError.js"
-import { Directory, write } from "../system/Directory.js"
+import { Directory, logOf, write } from "../system/Directory.js"
 import * as Pki from "../system/Pki.js"
 import type { Variables } from "../system/Processes.js"
 import { loopback, reservePort } from "../system/Sockets.js"
@@ -65,7 +65,8 @@ const provide = (server: ApiServer) =>
     }
   })
 
-export const all: Effect.Effect<Roles, SandboxError, Scope.Scope> = Effect.gen(function* () {
+export const all: Effect.Effect<Roles, SandboxError, Directory | Scope.Scope> = Effect.gen(function* () {
+  const auditPath = logOf(yield* Directory, "audit")
   const { proxy, config, pushes } = yield* Effect.all({ proxy: reservePort, config: reservePort, pushes: reservePort })
   const served: { readonly [R in Role]?: object } = { proxy: { proxy }, "config-manager": { config, pushes } }
   const each = yield* Effect.forEach(Role.literals, (role) =>
@@ -77,7 +78,7 @@ export const all: Effect.Effect<Roles, SandboxError, Scope.Scope> = Effect.gen(f
   const valuesOf = ({ role, ports }: (typeof each)[number]) =>
     [
       Strings.snakeToCamel(Strings.kebabToSnake(role)),
-      { enabled: true, ports, ...(role === "proxy" && { tlsSecretName: tlsSecret }) },
+      { enabled: true, ports, auditPath, ...(role === "proxy" && { tlsSecretName: tlsSecret }) },
     ] as const
   const metrics = Records.fromIterableWith(each, ({ role, ports }) => [
     `INFRA_${Strings.kebabToSnake(role).toUpperCase()}_METRICS_URL`,

@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url"
 import { Http, messageOf, timestamp } from "@infra/core/internal"
 import { Effect, Either, Redacted, Runtime } from "effect"
 import * as git from "isomorphic-git"
+import { checkSize } from "./Pack.js"
 import { GitError, type GitPort, type Origin } from "./Port.js"
 import { fileAt } from "./Tree.js"
 
@@ -47,7 +48,8 @@ const httpFor = ({ login }: Origin, signal: AbortSignal, runtime: Runtime.Runtim
 /** The library's own words for a wrong answer quote it, and whatever is at the URL is not ours to publish. */
 const explain = (cause: unknown): string => {
   if (cause instanceof git.Errors.SmartHttpError || cause instanceof git.Errors.ParseError) return "it is no git server"
-  if (cause instanceof git.Errors.NotFoundError && cause.data.what === "HEAD") return "its HEAD names no branch"
+  if (cause instanceof git.Errors.NotFoundError && cause.data.what === "HEAD")
+    return "its default branch does not exist; make another one the default"
   return messageOf(cause).slice(0, 300)
 }
 
@@ -91,11 +93,22 @@ const scratch = (origin: Origin) =>
       Effect.ignoreLogged(Effect.tryPromise(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }))),
   )
 
+/** The library stores a pack before it opens it, which is the one chance to look at it. */
+const wary: git.PromiseFsClient = {
+  promises: {
+    ...fs.promises,
+    writeFile: async (file: string, content: Uint8Array | string, options?: fs.WriteFileOptions) => {
+      if (file.endsWith(".pack")) checkSize(Buffer.from(content))
+      await fs.promises.writeFile(file, content, options)
+    },
+  },
+}
+
 const fetchInto = (origin: Origin, gitdir: string) =>
   attempt(origin, async (http) => {
     await git.init({ fs, gitdir, bare: true })
     const wanted = { url: origin.repository, ref: refOf(origin), singleBranch: true, depth: 1 }
-    return (await git.fetch({ fs, http, gitdir, ...wanted })).fetchHead ?? noBranch(origin)
+    return (await git.fetch({ fs: wary, http, gitdir, ...wanted })).fetchHead ?? noBranch(origin)
   })
 
 export const read: GitPort["read"] = (origin, path) =>

@@ -1,6 +1,6 @@
-import { Metrics } from "@infra/core"
 import { Effect, type Scope } from "effect"
 import { Counter, Histogram } from "prom-client"
+import { Metrics } from "./Metrics.js"
 
 interface Description<Label extends string> {
   readonly name: string

@@ -1,6 +1,8 @@
-import { type Controller, type Kind, Kube, type KubeError } from "@infra/core"
-import { subscribe } from "@infra/core/internal"
 import { Effect, type Scope } from "effect"
+import type { KubeError } from "../kube/Errors.js"
+import type * as Kind from "../kube/Kind.js"
+import { Kube } from "../kube/Kube.js"
+import type * as Controller from "./Controller.js"
 
 /** Runs a controller until the scope closes. A layer has nobody to fail to, so a kind that can't be listed is logged. */
 export const run = <R>(controller: Controller.Controller<R>): Effect.Effect<void, never, R | Kube | Scope.Scope> =>
@@ -16,7 +18,7 @@ export const onChange = <Body, Input, R>(
 ): Effect.Effect<void, never, R | Kube | Scope.Scope> =>
   Effect.gen(function* () {
     const changed = yield* Effect.makeLatch()
-    yield* subscribe(yield* Kube, kind, () => changed.unsafeOpen())
+    yield* (yield* Kube).subscribe(kind, () => changed.unsafeOpen())
     const turn = Effect.all([changed.await, Effect.sleep("1 second"), changed.close, Effect.ignoreLogged(listener)])
     yield* Effect.forkScoped(Effect.interruptible(Effect.forever(turn)))
   })

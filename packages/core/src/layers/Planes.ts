@@ -1,13 +1,20 @@
-import { type Cluster, Kube, keyOf, Network, Provider, ProviderType, Rbac, Secret } from "@infra/core"
-import { Target } from "@infra/core/internal"
 import { Context, Effect, Layer } from "effect"
-import * as Background from "./Background.js"
+import type { Cluster } from "../api/Cluster.js"
+import { Network } from "../api/Network.js"
+import { Provider } from "../api/Provider.js"
+import { ProviderType } from "../api/ProviderType.js"
+import * as Target from "../controllers/jobs/Target.js"
+import { Secret } from "../kube/Builtin.js"
+import { Kube } from "../kube/Kube.js"
+import { keyOf } from "../kube/Meta.js"
+import * as Background from "../runtime/Background.js"
+import * as Rbac from "../runtime/Rbac.js"
 
 /** What it takes to reach a Cluster. The Secrets are the kubeconfigs of existing clusters. */
 export const permissions: ReadonlyArray<Rbac.Permission> = [Network, Provider, ProviderType, Secret].map(Rbac.read)
 
 /** The way into data planes, for a process that does not own them. It never wakes one. */
-export class Planes extends Context.Tag("@infra/operations/Planes")<
+export class Planes extends Context.Tag("@infra/core/Planes")<
   Planes,
   { readonly reach: (cluster: Cluster) => Target.Task<Target.Target> }
 >() {}
