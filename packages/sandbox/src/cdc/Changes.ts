@@ -63,7 +63,7 @@ const checkTables = Effect.fnUntraced(function* ({ upstream: { address } }: Capt
   const labels = labelsFor(address.instance, "tidb")
   const pod = (yield* (yield* Kube).list(Pod, { namespace: address.namespace, labels })).find(isReady)
   const tables = yield* Clients.sql(
-    { host: loopback, port: (pod && backendOf(pod, sqlPort)) ?? 0 },
+    { host: loopback, address: loopback, port: (pod && backendOf(pod, sqlPort)) ?? 0 },
     { user: storeUser },
   ).pipe(
     Effect.flatMap((sql) => sql.rows(Struct({ db: Text, name: Text }), keyless)),

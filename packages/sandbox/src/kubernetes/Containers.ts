@@ -19,7 +19,7 @@ const Probe = Struct({
 export const Container = Struct({
   name: Text,
   image: Text,
-  resources: optional(Struct({ requests: optional(StringMap) })),
+  resources: optional(Struct({ requests: optional(StringMap), limits: optional(StringMap) })),
   command: optional(List(Text)),
   args: optional(List(Text)),
   env: optional(

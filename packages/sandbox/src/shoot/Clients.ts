@@ -10,7 +10,7 @@ import { SandboxError } from "../SandboxError.js"
 import type { Folder, StorageError } from "../storage/Folder.js"
 import { Storage } from "../storage/Storage.js"
 import * as Http from "../system/Http.js"
-import { loopback } from "../system/Sockets.js"
+import type * as Pd from "../tidb/Pd.js"
 import * as PdData from "../tidb/PdData.js"
 import { instanceLabel } from "../tidb/TidbCluster.js"
 import * as Names from "./Names.js"
@@ -44,19 +44,21 @@ export const credentialAt = (
 export interface Upstream {
   readonly address: PdData.Address
   readonly clusterId: string
+  /** As it was when PD answered. */
+  readonly state: Pd.State
 }
 
 const anyCall = "/pd/api/v1/config/rules/group/pd"
 
-const statusOf = ({ host, port }: Names.Endpoint, credential: Credential | undefined) =>
+const statusOf = ({ host, address, port }: Names.Endpoint, credential: Credential | undefined) =>
   credential
     ? Effect.async<number | undefined, SandboxError>((resume, signal) => {
-        const options = { ...credential, host: loopback, port, servername: host, path: anyCall, agent: false, signal }
+        const options = { ...credential, host: address, port, servername: host, path: anyCall, agent: false, signal }
         https
           .get(options, (response) => resume(Effect.succeed(response.resume().statusCode)))
           .on("error", (error) => resume(failure(error)))
       })
-    : Effect.map(Http.send(`http://${loopback}:${port}${anyCall}`), ({ status }) => status)
+    : Effect.map(Http.send(`http://${address}:${port}${anyCall}`), ({ status }) => status)
 
 /** The cluster whose PD answers at `host:port`. */
 export const pd = (
@@ -71,7 +73,7 @@ export const pd = (
     const address = { namespace, instance: labels?.[instanceLabel] ?? "" }
     const state = yield* Effect.mapError(PdData.read(address), failure)
     if ((yield* statusOf(endpoint, credential)) !== 200 || !state) return yield* failure("PD has no leader")
-    return { address, clusterId: state.clusterId }
+    return { address, clusterId: state.clusterId, state }
   })
 
 /** The message is worded as Go's MySQL driver words it. */
@@ -103,12 +105,12 @@ export interface Login {
 
 /** A session that lasts as long as the scope. */
 export const sql = (
-  { host, port }: Pick<Names.Endpoint, "host" | "port">,
+  { host, address, port }: Omit<Names.Endpoint, "pod">,
   { user, password = "", tls }: Login,
 ): Effect.Effect<Sql, SqlError, Scope.Scope> =>
   Effect.gen(function* () {
     const stream = yield* Effect.acquireRelease(
-      Effect.sync(() => net.connect({ host: loopback, port, noDelay: true })),
+      Effect.sync(() => net.connect({ host: address, port, noDelay: true })),
       (socket) => Effect.sync(() => socket.destroy()),
     )
     const ssl = tls && {

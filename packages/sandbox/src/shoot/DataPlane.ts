@@ -5,6 +5,8 @@ import { Effect, Fiber, type Scope } from "effect"
 import * as BrManager from "../br/Manager.js"
 import * as Cdc from "../cdc/Cdc.js"
 import type { Cloud } from "../clouds/Cloud.js"
+import * as Stores from "../keyspaces/Stores.js"
+import * as Usage from "../keyspaces/Usage.js"
 import * as ApiServer from "../kubernetes/ApiServer.js"
 import * as Components from "../kubernetes/Components.js"
 import type { Etcd } from "../kubernetes/Etcd.js"
@@ -14,10 +16,13 @@ import { cannot, type SandboxError } from "../SandboxError.js"
 import type { Settings } from "../Settings.js"
 import type { Storage } from "../storage/Storage.js"
 import type { Directory } from "../system/Directory.js"
+import * as Packages from "../system/Packages.js"
 import * as Slots from "../system/Slots.js"
 import * as Databases from "../tidb/Databases.js"
 import * as HttpPorts from "../tidb/HttpPorts.js"
+import * as TidbServer from "../tidb-server/TidbServer.js"
 import * as Autoscaler from "./Autoscaler.js"
+import * as Binary from "./Binary.js"
 import * as Installation from "./Installation.js"
 import * as Kubelet from "./Kubelet.js"
 import * as LoadBalancers from "./LoadBalancers.js"
@@ -45,7 +50,7 @@ interface Awake {
   readonly standIns: Fiber.Fiber<never, Controller.CacheNotSynced>
 }
 
-const start = (identity: ApiServer.Identity, cloud: Cloud) =>
+const start = (identity: ApiServer.Identity, cloud: Cloud, usage: Usage.Usage) =>
   Effect.gen(function* () {
     const server = yield* ApiServer.start(identity)
     yield* Components.scheduler(server)
@@ -56,7 +61,14 @@ const start = (identity: ApiServer.Identity, cloud: Cloud) =>
       Effect.sync(() => planes.add(server.kube)),
       () => Effect.sync(() => planes.delete(server.kube)),
     )
-    const programs = [BrManager.program(server), Lightning.program, yield* Cdc.program]
+    const stores = yield* Stores.make(identity.name, path.join(identity.directory, "keyspaces"))
+    const programs = [
+      BrManager.program(server),
+      Lightning.program,
+      yield* Cdc.program,
+      TidbServer.program(stores, usage),
+      Binary.program(identity.name, yield* Packages.fileOf("@infra/host", "bin/infra-provider.js")),
+    ]
     const runtime = yield* Runtime.make<Needs | Kube>(server, programs).pipe(Effect.provideService(Kube, server.kube))
     const kubeletPort = yield* PortForward.serve(server.kube, yield* identity.authority.server, runtime)
     const autoscaler = yield* Autoscaler.make(server.kube, kubeletPort)
@@ -64,12 +76,13 @@ const start = (identity: ApiServer.Identity, cloud: Cloud) =>
       return yield* Controller.run([
         Kubelet.controller(server, runtime),
         runtime.sweeper,
+        stores.sweeper,
         autoscaler.controller,
         Volumes.provisioner(cloud),
         Volumes.reclaimer(cloud),
         yield* LoadBalancers.controller(cloud),
         installation,
-        yield* HttpPorts.controller,
+        yield* HttpPorts.controller(usage),
         yield* Databases.controller(identity.name, path.join(identity.directory, "volumes")),
       ])
     }).pipe(Effect.scoped, Effect.provideService(Kube, server.kube), Effect.annotateLogs({ cluster: identity.name }))
@@ -81,7 +94,7 @@ export const make = (name: string, cloud: Cloud): Effect.Effect<DataPlane, Sandb
   Effect.gen(function* () {
     const identity = yield* ApiServer.prepare(name)
     const running = yield* Slots.make<Awake, Needs>()
-    const awake = running.ensure(name, start(identity, cloud))
+    const awake = running.ensure(name, start(identity, cloud, Usage.make()))
     return {
       identity,
       isAwake: () => running.get(name) !== undefined,

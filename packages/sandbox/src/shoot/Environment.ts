@@ -10,13 +10,13 @@ import { addressOf } from "./PodStatus.js"
 export const expand = (text: string, variables: StringMap): string =>
   text.replace(/\$\$|\$\(([^)]*)\)/g, (all, name?: string) => (name === undefined ? "$" : (variables[name] ?? all)))
 
-const fieldsOf = (pod: Pod): Record<string, string | undefined> => ({
+const fieldsOf = (pod: Pod, podIP: string): Record<string, string | undefined> => ({
   "metadata.name": pod.metadata.name,
   "metadata.namespace": pod.metadata.namespace,
   "metadata.uid": pod.metadata.uid,
   "spec.nodeName": pod.spec.nodeName,
   "spec.serviceAccountName": pod.spec.serviceAccountName,
-  "status.podIP": addressOf(pod),
+  "status.podIP": podIP,
 })
 
 const lacking = (message: string) => new Waiting({ reason: "CreateContainerConfigError", message })
@@ -30,7 +30,11 @@ const read = (pod: Pod, source: Source) =>
   )
 
 /** A container's variables. It waits for any that must come from an object. */
-export const of = (pod: Pod, container: Container): Effect.Effect<StringMap, Waiting | KubeError, Kube> =>
+export const of = (
+  pod: Pod,
+  container: Container,
+  podIP: string = addressOf(pod),
+): Effect.Effect<StringMap, Waiting | KubeError, Kube> =>
   Effect.gen(function* () {
     const variables: Record<string, string> = {}
     for (const { prefix = "", secretRef, configMapRef } of container.envFrom ?? []) {
@@ -41,7 +45,7 @@ export const of = (pod: Pod, container: Container): Effect.Effect<StringMap, Wai
       const source = either(valueFrom?.secretKeyRef, valueFrom?.configMapKeyRef)
       const given = source
         ? (yield* read(pod, source))[source.key]
-        : (fieldsOf(pod)[valueFrom?.fieldRef?.fieldPath ?? ""] ?? expand(value, variables))
+        : (fieldsOf(pod, podIP)[valueFrom?.fieldRef?.fieldPath ?? ""] ?? expand(value, variables))
       if (given !== undefined) variables[name] = given
       else if (source && !source.optional) return yield* lacking(`couldn't find key ${source.key} in ${source.name}`)
     }

@@ -1,6 +1,7 @@
 import { Json, Kube, type KubeError, type StringMap } from "@infra/core/kube"
 import { Controller, Waiting } from "@infra/core/runtime"
 import { Effect } from "effect"
+import * as ApiVersion from "../keyspaces/ApiVersion.js"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import * as Time from "../kubernetes/Time.js"
 import { hasEnded, isReady, isRunning, Pod } from "../kubernetes/Workloads.js"
@@ -56,32 +57,40 @@ const awaitPorts = (pod: Pod) => {
 
 const isHealthy = (pod: Pod) => pod.metadata.annotations?.[failAnnotation] === undefined
 
-const report = Effect.fnUntraced(function* (pod: Pod, view: PodStatus.View) {
-  const status = PodStatus.of(pod, view, yield* Time.now)
+const report = Effect.fnUntraced(function* (runtime: Runtime, pod: Pod, view: PodStatus.View) {
+  const status = PodStatus.of(pod, view, runtime.addressOf(pod), yield* Time.now)
   if (!Json.contains(pod.status, status)) yield* (yield* Kube).patchStatus(Pod, pod, status)
 })
 
 /** A pod without a stand-in for its program only looks as if it ran. */
-const pretend = Effect.fnUntraced(function* (pod: Pod) {
-  if (!isRunning(pod)) yield* Effect.zipRight(Mounts.awaitSources(pod), awaitPorts(pod))
-  else if (isReady(pod) === isHealthy(pod)) return
-  yield* report(pod, { phase: "Running", ready: isHealthy(pod), state: { running: { startedAt: yield* Time.now } } })
+const pretend = Effect.fnUntraced(function* (runtime: Runtime, pod: Pod) {
+  if (!isRunning(pod)) {
+    yield* Effect.zipRight(Mounts.awaitSources(pod), awaitPorts(pod))
+    yield* Effect.tapErrorTag(ApiVersion.admit(pod), "Waiting", ({ reason, message }) =>
+      report(runtime, pod, PodStatus.waiting(reason, message)),
+    )
+  } else if (isReady(pod) === isHealthy(pod)) return
+  yield* report(runtime, pod, {
+    phase: "Running",
+    ready: isHealthy(pod),
+    state: { running: { startedAt: yield* Time.now } },
+  })
 })
 
 const attend = Effect.fnUntraced(function* (runtime: Runtime, pod: Pod) {
   const container = runtime.get(pod)
   if (!container) {
     // It ran before the cluster slept, and nobody saw it end.
-    if (isRunning(pod) && pod.spec.restartPolicy === "Never") return yield* report(pod, PodStatus.lost)
+    if (isRunning(pod) && pod.spec.restartPolicy === "Never") return yield* report(runtime, pod, PodStatus.lost)
     return yield* Effect.tapErrorTag(runtime.start(pod), "Waiting", ({ reason, message }) =>
-      report(pod, PodStatus.waiting(reason, message)),
+      report(runtime, pod, PodStatus.waiting(reason, message)),
     )
   }
   const { annotations, deletionTimestamp } = pod.metadata
   if (annotations?.[signalAnnotation] === "KILL") yield* container.signal("KILL")
   else if (deletionTimestamp || annotations?.[signalAnnotation] === "TERM") yield* container.signal("TERM")
   const view = container.view()
-  yield* report(pod, { ...view, ready: view.ready && isHealthy(pod) })
+  yield* report(runtime, pod, { ...view, ready: view.ready && isHealthy(pod) })
 })
 
 /**
@@ -94,12 +103,12 @@ export const controller = (server: ApiServer, runtime: Runtime): Controller.Cont
     reconcile: Effect.fnUntraced(function* (pod, run) {
       const { nodeName, restartPolicy, terminationGracePeriodSeconds } = pod.spec
       if (!pod.metadata.deletionTimestamp) {
-        if (nodeName && !hasEnded(pod)) yield* runtime.knows(pod) ? attend(runtime, pod) : pretend(pod)
+        if (nodeName && !hasEnded(pod)) yield* runtime.knows(pod) ? attend(runtime, pod) : pretend(runtime, pod)
         return
       }
       // A Job waits to hear how its pod ended, even one that never started.
       if (!hasEnded(pod) && (runtime.get(pod) || restartPolicy !== "Always")) {
-        yield* runtime.get(pod) ? attend(runtime, pod) : report(pod, PodStatus.lost)
+        yield* runtime.get(pod) ? attend(runtime, pod) : report(runtime, pod, PodStatus.lost)
         return yield* run.recheck("100 millis")
       }
       if (nodeName && terminationGracePeriodSeconds) yield* finish(server, pod)

@@ -18,16 +18,16 @@ const finalizersOf = (cloud: Cloud, service: Service) => [finalizer, cloud.final
 interface Balancer {
   readonly address: string
   /** Where new connections go, by port. */
-  backends: ReadonlyMap<number, number | undefined>
+  backends: ReadonlyMap<number, ReadonlyArray<Endpoints.Backend>>
 }
 
 const octet = Random.nextIntBetween(1, 255)
 /** Linux routes all of 127.0.0.0/8 to loopback, so each balancer can have the Service's own port. */
 const newAddress = Effect.map(Effect.all([octet, octet, octet]), (octets) => `127.${octets.join(".")}`)
 
-const relay = (client: net.Socket, backend: number | undefined): void => {
+const relay = (client: net.Socket, backend: Endpoints.Backend | undefined): void => {
   if (backend === undefined) client.destroy()
-  else pipeline(client, net.connect({ host: Sockets.loopback, port: backend, noDelay: true }), client, () => {})
+  else pipeline(client, net.connect({ host: backend.address, port: backend.port, noDelay: true }), client, () => {})
 }
 
 const open = (service: Service, ports: ReadonlyArray<number>) =>
@@ -36,7 +36,11 @@ const open = (service: Service, ports: ReadonlyArray<number>) =>
     const address = published?.startsWith("127.") ? published : yield* newAddress
     const balancer: Balancer = { address, backends: new Map() }
     for (const port of ports) {
-      const server = net.createServer({ noDelay: true }, (client) => relay(client, balancer.backends.get(port)))
+      let turn = 0
+      const server = net.createServer({ noDelay: true }, (client) => {
+        const backends = balancer.backends.get(port) ?? []
+        relay(client, backends[turn++ % backends.length])
+      })
       yield* Sockets.listen(server, { host: address, port })
     }
     return balancer

@@ -27,7 +27,8 @@ export interface Source {
 }
 
 /** Nothing publishes the ConfigMap in the volume that admission adds to every pod. */
-const volumesOf = ({ spec }: Pod) => (spec.volumes ?? []).filter(({ name }) => !name.startsWith("kube-api-access-"))
+export const volumesOf = ({ spec }: Pod): ReadonlyArray<PodVolume> =>
+  (spec.volumes ?? []).filter(({ name }) => !name.startsWith("kube-api-access-"))
 
 const sourcesOf = ({ secret, configMap, projected }: PodVolume): ReadonlyArray<Source> =>
   [{ secret: secret && { ...secret, name: secret.secretName }, configMap }, ...(projected?.sources ?? [])].flatMap(

@@ -6,16 +6,15 @@ import { Context, Effect } from "effect"
 import { isReady, Pod, Service, secretOf } from "../kubernetes/Workloads.js"
 import { SandboxError } from "../SandboxError.js"
 import { serverTlsVolume } from "../tidb/Members.js"
-import { backendOf } from "./Kubelet.js"
+import * as Endpoints from "./Endpoints.js"
 
 /** The data planes that are awake, whose load balancers a pod in any of them can reach. */
 export class Planes extends Context.Tag("@infra/sandbox/Planes")<Planes, Set<KubeClient>>() {}
 
-export interface Endpoint {
+export interface Endpoint extends Endpoints.Backend {
   /** The name that was asked for, which is never dialled. */
   readonly host: string
   readonly pod: Pod
-  readonly port: number
 }
 
 interface Found {
@@ -69,8 +68,8 @@ export const resolve = (from: Pod, host: string, port: number): Effect.Effect<En
     // The name of a headless Service is that of its pods, with every port that they have.
     const target = clusterIP === "None" ? port : ports?.find((one) => one.port === port)?.targetPort
     for (const pod of found.pods.filter(isReady)) {
-      const backend = target && backendOf(pod, target)
-      if (backend) return { host, pod, port: backend }
+      const backend = target && Endpoints.at(pod, target)
+      if (backend) return { host, pod, ...backend }
     }
     return yield* new SandboxError({ message: `dial tcp ${host}:${port}: connect: connection refused` })
   }).pipe(Effect.mapError(({ message }) => new SandboxError({ message })))

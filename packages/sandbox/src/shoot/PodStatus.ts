@@ -1,3 +1,4 @@
+import { hash } from "node:crypto"
 import type { Pod } from "../kubernetes/Workloads.js"
 
 export interface Ending {
@@ -37,7 +38,16 @@ export const waiting = (reason: string, message: string): View => ({
 export const addressOf = ({ metadata }: Pod): string =>
   `100.96.${Buffer.from(metadata.uid.slice(0, 4), "hex").join(".")}`
 
-export const of = (pod: Pod, { phase, ready, ...container }: View, now: string): NonNullable<Pod["status"]> => {
+/** An address of the pod's own. Linux routes all of 127.0.0.0/8 to loopback. */
+export const loopbackOf = ({ metadata }: Pod): string =>
+  `127.${[...hash("sha256", metadata.uid, "buffer").subarray(0, 3)].map((byte) => 1 + (byte % 254)).join(".")}`
+
+export const of = (
+  pod: Pod,
+  { phase, ready, ...container }: View,
+  podIP: string,
+  now: string,
+): NonNullable<Pod["status"]> => {
   const before = pod.status?.conditions ?? []
   const own = { PodScheduled: Boolean(pod.spec.nodeName), Initialized: true, ContainersReady: ready, Ready: ready }
   const conditions = Object.entries(own).map(([type, holds]) => {
@@ -46,7 +56,7 @@ export const of = (pod: Pod, { phase, ready, ...container }: View, now: string):
   })
   return {
     phase,
-    podIP: addressOf(pod),
+    podIP,
     // A Job's failure policy reads what an eviction left here.
     conditions: [...conditions, ...before.filter(({ type }) => !(type in own))],
     containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, ready, ...container })),

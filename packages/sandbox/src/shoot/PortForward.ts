@@ -9,7 +9,7 @@ import { isRunning, Pod } from "../kubernetes/Workloads.js"
 import type { SandboxError } from "../SandboxError.js"
 import type { KeyPair } from "../system/Pki.js"
 import * as Sockets from "../system/Sockets.js"
-import { backendOf } from "./Kubelet.js"
+import * as Endpoints from "./Endpoints.js"
 import * as Logs from "./Logs.js"
 import type { Runtime } from "./Runtime.js"
 
@@ -36,9 +36,9 @@ const relay = (client: WebSocket, pod: Pod, port: number, index: number): Promis
       send(errors, Buffer.from(`error forwarding port ${port} to pod ${pod.metadata.name}: ${why}`))
     for (const channel of [data, errors]) send(channel, Buffer.of(port & 0xff, port >> 8))
 
-    const backend = isRunning(pod) ? backendOf(pod, port) : undefined
+    const backend = isRunning(pod) ? Endpoints.at(pod, port) : undefined
     if (!backend) return resolve(fail("connection refused"))
-    const server = net.connect({ host: Sockets.loopback, port: backend, noDelay: true })
+    const server = net.connect({ host: backend.address, port: backend.port, noDelay: true })
     server.on("data", (bytes) => {
       server.pause()
       send(data, bytes, () => server.resume())

@@ -12,11 +12,11 @@ import * as Time from "../kubernetes/Time.js"
 import { Pod } from "../kubernetes/Workloads.js"
 import { Directory, remove } from "../system/Directory.js"
 import * as Slots from "../system/Slots.js"
+import * as Annotations from "./Annotations.js"
 import * as Environment from "./Environment.js"
-import { portAnnotation } from "./Kubelet.js"
-import * as Listeners from "./Listeners.js"
 import * as Mounts from "./Mounts.js"
-import type { Ending, View } from "./PodStatus.js"
+import { addressOf, type Ending, loopbackOf, type View } from "./PodStatus.js"
+import * as Ports from "./Ports.js"
 import type { Process, Program } from "./Process.js"
 import { unwrap } from "./Wrapper.js"
 
@@ -31,19 +31,17 @@ export interface Started {
 export interface Runtime {
   /** Whether there is a stand-in for the pod's image. */
   readonly knows: (pod: Pod) => boolean
+  readonly addressOf: (pod: Pod) => string
   readonly get: (pod: Pod) => Started | undefined
   readonly start: (pod: Pod) => Effect.Effect<void, Waiting | KubeError, Kube>
   /** Forgets the containers of pods that are gone, and kills those that still run. */
   readonly sweeper: Controller.Controller<Kube>
 }
 
-interface Launch<R> {
-  readonly pod: Pod
-  readonly container: Container
+interface Launch<R>
+  extends Pick<Process, "pod" | "container" | "address" | "scratch" | "env" | "annotate" | "annotations"> {
   readonly program: Program<R>
-  readonly env: StringMap
   readonly filesOf: (start: number) => Mounts.Files
-  readonly annotate: Process["annotate"]
   /** The file that gets a line for each start of a program. */
   readonly journal: string
 }
@@ -59,8 +57,9 @@ const endingOf = (exitCode: number, log: ReadonlyArray<string>, { terminationMes
   return { exitCode, reason: exitCode === 0 ? "Completed" : "Error", message }
 }
 
-const supervise = <R>({ pod, container, program, env, filesOf, annotate, journal }: Launch<R>) =>
+const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
   Effect.gen(function* () {
+    const { pod, container, address, env, annotate } = given
     const { restartPolicy, terminationGracePeriodSeconds: grace = 30 } = pod.spec
     const signals = { TERM: yield* Deferred.make<void>(), KILL: yield* Deferred.make<void>() }
     const words = [...(container.command ?? [program.path]), ...(container.args ?? [])]
@@ -79,7 +78,6 @@ const supervise = <R>({ pod, container, program, env, filesOf, annotate, journal
 
     const runOnce = Effect.fnUntraced(function* (restartCount: number) {
       const log: Array<string> = []
-      const listeners: Array<Listeners.Listener> = []
       const startedAt = yield* Time.now
       logs.push(log)
       if (command !== program.path) {
@@ -87,23 +85,19 @@ const supervise = <R>({ pod, container, program, env, filesOf, annotate, journal
       }
       const { namespace, name, labels } = pod.metadata
       appendFileSync(journal, `${JSON.stringify({ startedAt, namespace, pod: name, labels, command, args })}\n`)
-      const ready = () => Listeners.satisfy(listeners, container)
-      yield* show({ phase: "Running", ready: ready(), state: { running: { startedAt } }, restartCount })
+      const own = program.hasAddress ? address : undefined
+      const { isReady, ...ports } = Ports.make(container, own, (ready, annotations) => show({ ready }, annotations))
+      yield* show({ phase: "Running", ready: isReady(), state: { running: { startedAt } }, restartCount })
       const main = program.main({
-        pod,
+        ...given,
         version: partsOf(container.image)[1] ?? "latest",
         args,
-        env,
         files: filesOf(restartCount),
-        print: (text) => Effect.sync(() => void log.push(...text.split("\n").map((line) => `${line}\n`))),
-        listen: (...given) =>
-          Effect.flatMap(Listeners.open(...given), (listener) => {
-            listeners.push(listener)
-            const name = portAnnotation(listener.containerPort)
-            const opened = show({ ready: ready() }, { [name]: `${listener.port}` })
-            return Effect.acquireRelease(opened, () => annotate({ [name]: "" }))
+        print: (text) =>
+          Effect.sync(() => {
+            for (const line of text.split("\n")) log.push(`${line}\n`)
           }),
-        annotate,
+        ...ports,
         terminated: signals.TERM,
       })
       const killed = Effect.race(signals.KILL, Effect.zipRight(signals.TERM, Effect.sleep(grace * 1000)))
@@ -139,18 +133,6 @@ const supervise = <R>({ pod, container, program, env, filesOf, annotate, journal
     } satisfies Started
   })
 
-/** With no resource version, since the kubelet and the Job controller write to the pod meanwhile. */
-const annotator =
-  (server: ApiServer, { metadata: { namespace, name, uid } }: Pod): Process["annotate"] =>
-  (annotations) =>
-    server
-      .send(`/api/v1/namespaces/${namespace}/pods/${name}`, {
-        method: "PATCH",
-        headers: { "content-type": "application/merge-patch+json" },
-        body: JSON.stringify({ metadata: { uid, annotations } }),
-      })
-      .pipe(Effect.ignoreLogged)
-
 /** Only a pod's first container is run. Closing the scope kills them all. */
 export const make = <R>(
   server: ApiServer,
@@ -160,21 +142,26 @@ export const make = <R>(
     const journal = path.join(logs, "containers.jsonl")
     const started = new Set<string>()
     const scratchOf = (uid: string) => path.join(server.directory, "pods", uid)
-    const programOf = ({ spec }: Pod) =>
-      programs.find(({ image }) => image === partsOf(spec.containers[0]?.image ?? "")[0])
+    const programOf = ({
+      spec: {
+        containers: [first],
+      },
+    }: Pod) =>
+      first && programs.find(({ image, takes }) => image === partsOf(first.image)[0] && (takes?.(first) ?? true))
+    const ipOf = (pod: Pod) => (programOf(pod)?.hasAddress ? loopbackOf(pod) : addressOf(pod))
     return {
       knows: (pod) => programOf(pod) !== undefined,
+      addressOf: ipOf,
       get: (pod) => running.get(pod.metadata.uid),
       start: Effect.fnUntraced(function* (pod) {
         const { uid } = pod.metadata
         const [program, container] = [programOf(pod), pod.spec.containers[0]]
         if (!program || !container) return
-        const filesOf = yield* Mounts.make(server, pod, container, scratchOf(uid))
-        const env = yield* Environment.of(pod, container)
-        yield* running.ensure(
-          uid,
-          supervise({ pod, container, program, env, filesOf, annotate: annotator(server, pod), journal }),
-        )
+        const [address, scratch] = [ipOf(pod), scratchOf(uid)]
+        const filesOf = yield* Mounts.make(server, pod, container, scratch)
+        const env = yield* Environment.of(pod, container, address)
+        const launch = { pod, container, address, scratch, program, env, filesOf, journal }
+        yield* running.ensure(uid, supervise({ ...launch, ...Annotations.of(server, pod) }))
         started.add(uid)
       }),
       sweeper: Singleton.controller("containers", () =>

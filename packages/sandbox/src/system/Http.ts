@@ -46,6 +46,8 @@ export const json = (status: number, value: unknown): Reply => ({
   body: Buffer.from(JSON.stringify(value)),
 })
 
+export const text = (status: number, body: string): Reply => ({ status, headers: {}, body: Buffer.from(body) })
+
 export const bodyOf = (request: http.IncomingMessage): Effect.Effect<Buffer, SandboxError> =>
   attempt("read a request", () => buffer(request))
 

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises"
 import * as net from "node:net"
 import { Effect, Random, type Scope } from "effect"
 import { cannot, SandboxError } from "../SandboxError.js"
@@ -40,6 +41,17 @@ export const reservePort: Effect.Effect<number, SandboxError, Scope.Scope> = Eff
   }
   return yield* new SandboxError({ message: `found no free port on ${loopback} between 20000 and 32000` })
 })
+
+/** The ports that something listens on at exactly this IPv4 address, in ascending order. Nothing is dialled. */
+export const boundAt = (address: string): Effect.Effect<ReadonlyArray<number>> =>
+  Effect.map(
+    Effect.promise(() => readFile("/proc/net/tcp", "latin1")),
+    (table) => {
+      const hex = Buffer.from(address.split(".").map(Number).toReversed()).toString("hex")
+      const listening = table.matchAll(new RegExp(`: ${hex}:(\\w{4}) \\S+ 0A `, "gi"))
+      return [...listening].map(([, port = ""]) => Number.parseInt(port, 16)).toSorted((a, b) => a - b)
+    },
+  )
 
 /** Whether a server on this loopback port speaks first, as mysqld does once it takes logins. */
 export const greets = (port: number): Effect.Effect<boolean> =>

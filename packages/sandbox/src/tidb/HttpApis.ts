@@ -1,9 +1,12 @@
 /** The few calls of PD's and TiDB's HTTP APIs that the stand-ins answer, in upstream's words. */
 
 import { Kube, type KubeError } from "@infra/core/kube"
-import { Effect, Option, Schema } from "effect"
+import { Clock, Effect, Option, Schema } from "effect"
+import * as Groups from "../keyspaces/Groups.js"
+import * as Keyspaces from "../keyspaces/Keyspaces.js"
+import type { Usage } from "../keyspaces/Usage.js"
 import { isReady, Pod } from "../kubernetes/Workloads.js"
-import { json, type Reply } from "../system/Http.js"
+import { json, type Reply, text } from "../system/Http.js"
 import * as Pd from "./Pd.js"
 import * as PdData from "./PdData.js"
 import { labelsFor, type Role } from "./TidbCluster.js"
@@ -11,12 +14,18 @@ import { labelsFor, type Role } from "./TidbCluster.js"
 export interface Call {
   readonly method: string
   readonly path: string
+  readonly query: URLSearchParams
   readonly body: string
+}
+
+/** What a call comes to: its reply, and PD's new state if it changes that. */
+export interface Outcome {
+  readonly reply: Reply
+  readonly state?: Pd.State
 }
 
 export type Api = (address: PdData.Address, call: Call) => Effect.Effect<Reply, KubeError, Kube>
 
-const text = (status: number, body: string): Reply => ({ status, headers: {}, body: Buffer.from(body) })
 const notFound = text(404, "404 page not found\n")
 
 const podsOf = ({ namespace, instance }: PdData.Address, role: Role) =>
@@ -55,7 +64,7 @@ const storesOf = Effect.fnUntraced(function* (address: PdData.Address, state: Pd
 })
 
 /** How it and its stores are, and the placement rules, by which TiDB says how many TiFlash replicas a table has. */
-export const pd: Api = Effect.fnUntraced(function* (address, { method, path, body }) {
+const cluster: Api = Effect.fnUntraced(function* (address, { method, path, body }) {
   const state = yield* available(address)
   if (!state) return text(503, "no leader\n")
   const route = `${method} ${path.replace(/^\/pd\/api\/v1\/config\//, "")}`
@@ -80,6 +89,22 @@ export const pd: Api = Effect.fnUntraced(function* (address, { method, path, bod
   yield* PdData.update(address, (now) => ({ ...now, rules: without(now, group, id) }))
   return json(200, "Delete rule successfully.")
 })
+
+/** All of PD: the above, and keyspaces and resource groups. */
+export const pd = (usage: Usage): Api =>
+  Effect.fnUntraced(function* (address, call) {
+    if (call.path.startsWith("/pd/api/v1/")) return yield* cluster(address, call)
+    const state = yield* available(address)
+    if (!state) return text(503, "no leader\n")
+    const seconds = Math.floor((yield* Clock.currentTimeMillis) / 1000)
+    const decide = (now: Pd.State): Outcome =>
+      Keyspaces.answer(now, call, seconds) ?? Groups.answer(now, call, usage) ?? { reply: notFound }
+    const outcome = decide(state)
+    if (!outcome.state) return outcome.reply
+    // Another call may have come between, so the reply follows from the state that was really changed.
+    const before = yield* PdData.update(address, (now) => decide(now).state ?? now)
+    return before ? decide(before).reply : text(503, "no leader\n")
+  })
 
 const progressOf = (pods: ReadonlyArray<Pod>) => {
   const images = pods.filter(isReady).map(({ spec }) => spec.containers[0]?.image)

@@ -6,6 +6,7 @@ import * as net from "node:net"
 import { Kube, Secret, secretValue } from "@infra/core/kube"
 import type { Controller } from "@infra/core/runtime"
 import { Effect, FiberSet, type Scope } from "effect"
+import type { Usage } from "../keyspaces/Usage.js"
 import * as Singleton from "../kubernetes/Singleton.js"
 import { Pod, secretOf } from "../kubernetes/Workloads.js"
 import { attempt } from "../SandboxError.js"
@@ -18,16 +19,22 @@ import { clusterTlsVolume } from "./Members.js"
 import type { Address } from "./PdData.js"
 import { instanceLabel, pdPort, roleLabels, statusPort } from "./TidbCluster.js"
 
-const served = [
-  { role: "pd", port: pdPort, api: HttpApis.pd },
-  { role: "tidb", port: statusPort, api: HttpApis.tidb },
-] as const
+const servedWith = (usage: Usage) =>
+  [
+    { role: "pd", port: pdPort, api: HttpApis.pd(usage) },
+    { role: "tidb", port: statusPort, api: HttpApis.tidb },
+  ] as const
 
 const answer = (api: HttpApis.Api, address: Address, request: http.IncomingMessage) =>
   Http.bodyOf(request).pipe(
     Effect.flatMap((body) => {
-      const [path = ""] = request.url?.split("?") ?? []
-      return api(address, { method: request.method ?? "", path, body: body.toString() })
+      const [path = "", query] = request.url?.split("?") ?? []
+      return api(address, {
+        method: request.method ?? "",
+        path,
+        query: new URLSearchParams(query),
+        body: body.toString(),
+      })
     }),
     Effect.catchAll(({ message }) => Effect.succeed(Http.json(500, message))),
   )
@@ -63,14 +70,13 @@ const open = Effect.fnUntraced(function* (api: HttpApis.Api, address: Address, s
 })
 
 /** Keeps one listener for each cluster's PD pods and one for its TiDB pods, and tells each such pod the port. */
-export const controller: Effect.Effect<Controller.Controller<Kube>, never, Kube | Scope.Scope> = Effect.map(
-  Slots.make<number, Kube>(),
-  (listeners) => {
+export const controller = (usage: Usage): Effect.Effect<Controller.Controller<Kube>, never, Kube | Scope.Scope> =>
+  Effect.map(Slots.make<number, Kube>(), (listeners) => {
     const opened = new Set<string>()
     return Singleton.controller("http-ports", () =>
       Effect.gen(function* () {
         const unused = new Set(opened)
-        for (const { role, port, api } of served) {
+        for (const { role, port, api } of servedWith(usage)) {
           for (const pod of yield* (yield* Kube).list(Pod, { labels: roleLabels(role) })) {
             // A pod that is not scheduled yet is left alone, since a write would race with the scheduler's.
             if (!pod.spec.nodeName) continue
@@ -88,5 +94,4 @@ export const controller: Effect.Effect<Controller.Controller<Kube>, never, Kube 
         }
       }),
     )
-  },
-)
+  })

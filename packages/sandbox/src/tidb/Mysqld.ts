@@ -76,6 +76,7 @@ export const start = (
   name: string,
   directory: string,
   tls: KeyPair | undefined,
+  moreArgs: ReadonlyArray<string> = [],
 ): Effect.Effect<Mysqld, SandboxError, Needs | Scope.Scope> =>
   Effect.gen(function* () {
     const datadir = path.join(directory, "data")
@@ -91,7 +92,7 @@ export const start = (
     const child = yield* Processes.start({
       name,
       program: (yield* Programs)("mysqld"),
-      args: [...commonArgs, `--datadir=${datadir}`, "--secure-file-priv=NULL", ...address, ...tlsArgs],
+      args: [...commonArgs, `--datadir=${datadir}`, "--secure-file-priv=NULL", ...address, ...tlsArgs, ...moreArgs],
     })
     yield* child.ready(greets(port))
     return { port, isRunning: child.isRunning }

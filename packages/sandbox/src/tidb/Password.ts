@@ -29,7 +29,7 @@ export const initialize = (cluster: TidbCluster): Effect.Effect<boolean, KubeErr
     const kube = yield* Kube
     const { namespace, name } = cluster.metadata
     const service = yield* kube.get(Service, { namespace, name: nameOf(cluster, "tidb") })
-    const port = service && (yield* Endpoints.of(service)).get(cluster.spec.tidb.service?.port ?? sqlPort)
+    const port = service && (yield* Endpoints.of(service)).get(cluster.spec.tidb.service?.port ?? sqlPort)?.[0]?.port
     if (!port) return false
     const metadata = { namespace, name: `${name}-init` }
     const secret =

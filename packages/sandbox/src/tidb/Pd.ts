@@ -2,6 +2,7 @@
 
 import { Json } from "@infra/core/kube"
 import { Schema } from "effect"
+import { Group, Keyspace, ServiceLimit } from "../keyspaces/Records.js"
 import { isReady, isRunning, type Pod } from "../kubernetes/Workloads.js"
 import { claimsOf, isLeftover, type Observations, type Observed, podOf } from "./Observed.js"
 import { isStore, type Role, roles } from "./TidbCluster.js"
@@ -45,6 +46,11 @@ export const State = Struct({
   ddlPaused: Schema.Boolean,
   /** BR's log backup, of which a cluster has one at most. */
   logTask: optional(Struct({ name: Text, paused: Schema.Boolean })),
+  /** There if TiKV first started with the API that has keyspaces. */
+  apiVersion: optional(Literal(2)),
+  keyspaces: optional(List(Keyspace)),
+  groups: optional(List(Group)),
+  serviceLimits: optional(List(ServiceLimit)),
 })
 export type State = typeof State.Type
 

@@ -22,7 +22,8 @@ export const addressOf = (cluster: TidbCluster): Address => ({
   instance: instanceOf(cluster),
 })
 
-const refOf = ({ namespace, instance }: Address) => ({ namespace, name: `${instance}-sandbox-pd-data` })
+const suffix = "-sandbox-pd-data"
+const refOf = ({ namespace, instance }: Address) => ({ namespace, name: instance + suffix })
 
 const decode = Schema.decodeUnknownOption(Schema.parseJson(Pd.State))
 const stateIn = (stored: ConfigMap | undefined) => Option.getOrUndefined(decode(stored?.data?.state))
@@ -31,6 +32,12 @@ const dataOf = (state: Pd.State) => ({ state: JSON.stringify(state) })
 /** Undefined before PD's first start. */
 export const read = (address: Address): Result<Pd.State | undefined> =>
   Effect.flatMap(Kube, (kube) => Effect.map(kube.get(ConfigMap, refOf(address)), stateIn))
+
+/** That of every cluster. */
+export const all: Result<ReadonlyArray<Pd.State>> = Effect.map(
+  Effect.flatMap(Kube, (kube) => kube.list(ConfigMap)),
+  (maps) => maps.filter(({ metadata }) => metadata.name.endsWith(suffix)).flatMap((stored) => stateIn(stored) ?? []),
+)
 
 /** Changes the state, if there is one, and gives it as it was before. */
 export const update = (address: Address, change: (state: Pd.State) => Pd.State): Result<Pd.State | undefined> =>
