@@ -36,6 +36,9 @@ export interface Stores {
 const busyHosts = `SELECT host FROM information_schema.processlist
   WHERE command <> 'Sleep' OR id IN (SELECT trx_mysql_thread_id FROM information_schema.innodb_trx)`
 
+/** mysqld has no CA to check its own certificate with, and would otherwise refuse it. */
+const reload = "ALTER INSTANCE RELOAD TLS NO ROLLBACK ON ERROR"
+
 const start = Effect.fnUntraced(function* (log: string, directory: string) {
   const since = fs.existsSync(directory) ? yield* Clock.currentTimeMillis : 0
   const mysqld = yield* Mysqld.start(log, directory, undefined, ["--partial-revokes=ON", "--max-connections=4000"])
@@ -52,7 +55,7 @@ const start = Effect.fnUntraced(function* (log: string, directory: string) {
       yield* write(path.join(directory, "tls.key"), key),
     ]
     const settings = "SET GLOBAL ssl_cert = ?, GLOBAL ssl_key = ?, GLOBAL tls_version = 'TLSv1.2,TLSv1.3'"
-    yield* inSession((session) => Effect.zipRight(session(settings, files), session("ALTER INSTANCE RELOAD TLS")))
+    yield* inSession((session) => Effect.zipRight(session(settings, files), session(reload)))
     shown = cert
   }, inTurn)
   return {

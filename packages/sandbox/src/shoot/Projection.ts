@@ -20,7 +20,7 @@ export interface Projection {
 /** As a kubelet does it: each name is a link through `..data`, so one rename changes all the files at once. */
 const swap = (folder: string, files: ReadonlyMap<string, string>) => {
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
-  const version = fs.mkdtempSync(path.join(folder, ".."))
+  const version = fs.mkdtempSync(`${folder}/..`)
   for (const [file, content] of files) {
     fs.mkdirSync(path.dirname(path.join(version, file)), { recursive: true })
     fs.writeFileSync(path.join(version, file), content)
