@@ -2,6 +2,7 @@
 
 import { type Kind, Kube, keyOf } from "@infra/core/kube"
 import { Clock, Effect, Schema } from "effect"
+import type { Stores } from "../keyspaces/Stores.js"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import * as Time from "../kubernetes/Time.js"
 import { SandboxError } from "../SandboxError.js"
@@ -63,8 +64,8 @@ const perform = Effect.fnUntraced(function* ({ print, terminated }: Process, { r
 
 const readable = (bytes: number) => (bytes < 1000 ? `${bytes} B` : `${(bytes / 1000).toFixed(1)} kB`)
 
-const snapshot = Effect.fnUntraced(function* (backup: Backup) {
-  const { tables, endVersion } = yield* Snapshots.backUp(yield* reach(backup), backup)
+const snapshot = Effect.fnUntraced(function* (backup: Backup, stores: Stores) {
+  const { tables, endVersion } = yield* Snapshots.backUp(yield* reach(backup, stores), backup)
   const backupSize = tables.reduce((sum, { size }) => sum + size, 0)
   return { backupSize, backupSizeReadable: readable(backupSize), commitTs: String(endVersion) }
 })
@@ -78,14 +79,14 @@ const logReasons: Record<Command, string> = {
   "log-truncate": "TruncateLogBackuFailed",
 }
 
-const backUp = Effect.fnUntraced(function* (process: Process, request: Backup) {
+const backUp = Effect.fnUntraced(function* (process: Process, request: Backup, stores: Stores) {
   const command = commands.find((one) => process.args.includes(`--subcommand=${one}`))
   const report: Reports.Reporter = (news) => Reports.ofBackup(request)({ ...news, command })
   const backupPath = Folders.uriOf(request.spec) + (request.spec.s3 ? "" : "/")
   yield* report({ type: "Prepare", fields: { backupPath } })
   const work = command
-    ? Effect.flatMap(reach(request), (target) => Logs.run(target, request, command))
-    : snapshot(request)
+    ? Effect.flatMap(reach(request, stores), (target) => Logs.run(target, request, command))
+    : snapshot(request, stores)
   return yield* perform(process, {
     request,
     report,
@@ -94,9 +95,9 @@ const backUp = Effect.fnUntraced(function* (process: Process, request: Backup) {
   })
 })
 
-const restore = (process: Process, request: Restore) => {
+const restore = (process: Process, request: Restore, stores: Stores) => {
   const work = Effect.map(
-    Effect.flatMap(reach(request), (target) => Snapshots.restore(target, request)),
+    Effect.flatMap(reach(request, stores), (target) => Snapshots.restore(target, request)),
     (commitTs) => ({ commitTs: String(commitTs), progresses: [{ step: "Full Restore", progress: 100 }] }),
   )
   return perform(process, { request, report: Reports.ofRestore(request), work, reason: "RestoreDataFromRemoteFailed" })
@@ -115,7 +116,7 @@ const clean = (backup: Backup) =>
     }),
   )
 
-const main = Effect.fnUntraced(function* (server: ApiServer, process: Process) {
+const main = Effect.fnUntraced(function* (server: ApiServer, stores: Stores, process: Process) {
   const kube = yield* Kube
   const [task, name = ""] = process.args
   const ref = { namespace: process.pod.metadata.namespace, name: name.replace("--name=", "") }
@@ -123,15 +124,16 @@ const main = Effect.fnUntraced(function* (server: ApiServer, process: Process) {
   if (!(yield* Effect.raceFirst(Effect.as(rights, true), Effect.as(process.terminated, false)))) return 1
   if (task === "restore") {
     const request = yield* kube.get(Restore, ref)
-    return request ? yield* restore(process, request) : 1
+    return request ? yield* restore(process, request, stores) : 1
   }
   const backup = yield* kube.get(Backup, ref)
   if (!backup) return 1
-  return yield* task === "clean" ? clean(backup) : backUp(process, backup)
+  return yield* task === "clean" ? clean(backup) : backUp(process, backup, stores)
 })
 
-export const program = (server: ApiServer): Program<Kube | Storage> => ({
+export const program = (server: ApiServer, stores: Stores): Program<Kube | Storage> => ({
   image: "tidb-backup-manager",
   path: Jobs.command,
-  main: (process) => Effect.catchAll(main(server, process), ({ message }) => Effect.as(process.print(message), 1)),
+  main: (process) =>
+    Effect.catchAll(main(server, stores, process), ({ message }) => Effect.as(process.print(message), 1)),
 })

@@ -23,19 +23,31 @@ export const lineOf = (version: string): string => numbersOf(version).slice(0, 2
 const isAtLeast = (version: string, least: string) =>
   numbersOf(version).join(".").localeCompare(least, "en", { numeric: true }) >= 0
 
+/** Every value of a flag. Each option is one argument, so the value of one that is no switch may be the next. */
+const valuesIn = ({ spec }: Request, name: string, isSwitch = false) =>
+  (spec.br?.options ?? []).flatMap((option, i, all) => {
+    if (option === `--${name}`) return isSwitch ? "true" : (all[i + 1] ?? "")
+    return option.startsWith(`--${name}=`) ? option.slice(name.length + 3) : []
+  })
+
+/** Empty for the data that belongs to no keyspace. */
+export const keyspaceOf = (request: Request): string => valuesIn(request, "keyspace-name").at(-1) ?? ""
+
+export const backupTsOf = (request: Request): string | undefined => valuesIn(request, "backupts").at(-1)
+
 export const of = (
-  { spec }: Request,
+  request: Request,
   { brVersion }: { readonly brVersion: string },
 ): Effect.Effect<Options, SandboxError> => {
-  const flags = (spec.br?.options ?? []).map((option) => /^--([^=]*)(?:=(.*))?$/s.exec(option) ?? [])
-  const valuesOf = (name: string) => flags.filter(([, found]) => found === name).map(([, , value = "true"]) => value)
+  const { spec } = request
+  const valuesOf = (name: string) => valuesIn(request, name, true)
   const isOn = (name: string, otherwise: boolean) => /^(1|t|true)$/i.test(valuesOf(name).at(-1) ?? String(otherwise))
 
   const hasFastLoad = isAtLeast(brVersion, "8.5.5")
   if (!hasFastLoad && valuesOf("fast-load-sys-tables").length > 0) {
     return new SandboxError({ message: "unknown flag: --fast-load-sys-tables" })
   }
-  const filter = [...(spec.tableFilter ?? []), ...valuesOf("filter")]
+  const filter = [...(spec.tableFilter ?? []), ...valuesIn(request, "filter")]
   return Effect.succeed({
     filter: filter.length > 0 ? filter : ["*.*"],
     hasFilter: filter.length > 0,

@@ -13,6 +13,7 @@ import { holds } from "./Reports.js"
 import { type TableFilter, takesDatabase, takesTable } from "./TableFilter.js"
 import * as Tables from "./Tables.js"
 import type { Target, Work } from "./Target.js"
+import * as Times from "./Times.js"
 import * as Tso from "./Tso.js"
 
 const decodeRows = Schema.decodeSync(Schema.parseJson(Schema.Array(Schema.String)))
@@ -30,11 +31,14 @@ const checkUnused = Effect.fnUntraced(function* ({ own }: Folders, isRetry: bool
 export const backUp = (target: Target, backup: Backup): Work<Archive.Meta> =>
   Effect.gen(function* () {
     const { filter } = yield* Options.of(backup, target)
+    const flag = Options.backupTsOf(backup)
+    const asked = flag === undefined ? Tso.parse(backup.spec.commitTs) : yield* Times.parse(flag)
+    if (flag && asked) yield* Times.check(asked, yield* Tso.now)
     const folders = yield* target.open(backup.spec)
     yield* checkUnused(folders, holds(backup.status, "Restart"))
     yield* Archive.lock(folders.own)
-    const endVersion = Tso.parse(backup.spec.commitTs) || (yield* Tso.now)
-    const dump = yield* Tables.dump(yield* target.session)
+    const endVersion = asked || (yield* Tso.now)
+    const dump = yield* target.dump(asked)
     yield* target.released
     const tables = yield* Effect.forEach(
       dump.tables.filter(({ table }) => takesTable(filter, table.database, table.name)),

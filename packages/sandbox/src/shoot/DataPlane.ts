@@ -5,6 +5,7 @@ import { Effect, Fiber, type Scope } from "effect"
 import * as BrManager from "../br/Manager.js"
 import * as Cdc from "../cdc/Cdc.js"
 import type { Cloud } from "../clouds/Cloud.js"
+import * as Dumpling from "../dumpling/Dumpling.js"
 import * as Stores from "../keyspaces/Stores.js"
 import * as Usage from "../keyspaces/Usage.js"
 import * as ApiServer from "../kubernetes/ApiServer.js"
@@ -63,8 +64,9 @@ const start = (identity: ApiServer.Identity, cloud: Cloud, usage: Usage.Usage) =
     )
     const stores = yield* Stores.make(identity.name, path.join(identity.directory, "keyspaces"))
     const programs = [
-      BrManager.program(server),
+      BrManager.program(server, stores),
       Lightning.program,
+      Dumpling.program,
       yield* Cdc.program,
       TidbServer.program(stores, usage),
       Binary.program(identity.name, yield* Packages.fileOf("@infra/host", "bin/infra-provider.js")),
