@@ -18,5 +18,6 @@ export const commands: ReadonlyMap<string, Entry> = new Map<string, Entry>([
     "orphans",
     { summary: "list cloud resources whose owner is gone, or delete some", load: () => import("./orphans/Command.js") },
   ],
+  ["gateway", { summary: "serve the tenants of a serverless pool", load: () => import("./gateway/Command.js") }],
   ["version", { summary: "print the version, as --version does", load: () => import("./Version.js") }],
 ])

@@ -1,0 +1,46 @@
+import { readFile } from "node:fs/promises"
+import { Effect, type Scope } from "effect"
+import { messageOf, StartError } from "./StartError.js"
+
+/** Reads by path each time, as a mounted Secret changes by swapping a link. */
+export const read = (file: string): Effect.Effect<string, StartError> =>
+  Effect.tryPromise({
+    try: () => readFile(file, "utf8"),
+    catch: (error) => new StartError({ message: `cannot read ${file}: ${messageOf(error)}` }),
+  }).pipe(
+    Effect.filterOrFail(
+      (text) => text.trim() !== "",
+      () => new StartError({ message: `${file} is empty` }),
+    ),
+  )
+
+/**
+ * What `make` builds from the files' texts, built again within ten seconds of a change. Files that are unreadable, or
+ * only half replaced, leave the last value in service.
+ */
+export const follow = <A>(
+  files: ReadonlyArray<string>,
+  make: (...texts: ReadonlyArray<string>) => A,
+): Effect.Effect<() => A, StartError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const names = files.join(" and ")
+    const build = (texts: ReadonlyArray<string>) =>
+      Effect.try({
+        try: () => ({ texts, value: make(...texts) }),
+        catch: (error) => new StartError({ message: `cannot use ${names}: ${messageOf(error)}` }),
+      })
+    let current = yield* Effect.flatMap(Effect.forEach(files, read), build)
+    yield* Effect.gen(function* () {
+      const texts = yield* Effect.forEach(files, read)
+      if (texts.every((text, i) => text === current.texts[i])) return
+      current = yield* build(texts)
+      yield* Effect.logInfo(`Loaded ${names} again`)
+    }).pipe(
+      Effect.catchAll(({ message }) => Effect.logWarning(message)),
+      Effect.delay("10 seconds"),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+    return () => current.value
+  })

@@ -1,0 +1,38 @@
+import { Context, Data, type Effect } from "effect"
+
+export interface Backend {
+  readonly pod: string
+  /** An IP address. */
+  readonly host: string
+  readonly port: number
+}
+
+export interface Route {
+  /** For logs, such as `ServerlessCluster/shop/demo`. */
+  readonly tenant: string
+  readonly quotaSpent: boolean
+  /** How many logged-in connections one process may hold for the tenant. */
+  readonly maxConnections: number
+  /** Empty while the tenant sleeps. */
+  readonly backends: ReadonlyArray<Backend>
+}
+
+/** No answer could be had. It says nothing about the tenant. */
+export class RoutesError extends Data.TaggedError("RoutesError")<{ readonly message: string }> {}
+
+/**
+ * Where tenants are served. Both calls give `undefined` for a prefix that has no route. The doors do the caching,
+ * the sharing and the limiting, and interrupt a call that takes too long.
+ */
+export class Routes extends Context.Tag("@infra/gateway/Routes")<
+  Routes,
+  {
+    /** Wakes nothing. */
+    readonly get: (prefix: string) => Effect.Effect<Route | undefined, RoutesError>
+    /** Ends once the tenant has a pod that takes logins. */
+    readonly wake: (
+      prefix: string,
+      unreachablePods: ReadonlyArray<string>,
+    ) => Effect.Effect<Route | undefined, RoutesError>
+  }
+>() {}

@@ -1,0 +1,73 @@
+import { isIP, type Socket } from "node:net"
+import * as tls from "node:tls"
+import { Effect } from "effect"
+import { Broken } from "../net/Inbox.js"
+import { ignore } from "../net/Sockets.js"
+import * as Refusal from "../Refusal.js"
+import type { Link } from "../tenants/Link.js"
+import type { Open, Trust } from "../tenants/Tenants.js"
+import { Channel } from "./Channel.js"
+import * as Packets from "./Packets.js"
+
+/** A backend that has been told who logs in, and has given its first answer. */
+export interface Opened {
+  readonly link: Link
+  readonly channel: Channel
+  /** What the backend was told that the client can do. */
+  readonly capabilities: number
+  readonly defaultPlugin: string
+  readonly answer: Buffer
+}
+
+const { Capability, Kind } = Packets
+
+const needed = Capability.protocol41 | Capability.tls | Capability.secureConnection | Capability.pluginAuth
+
+export const refusalOf = (payload: Buffer): Refusal.Refusal => {
+  const error = Packets.parseError(payload)
+  return new Refusal.Refusal({ ...error, reason: Refusal.reasonOf(error.code), status: 502 })
+}
+
+/** Node checks the certificate against `host`, and sends only a name as SNI. */
+const secure = (socket: Socket, { serverName: host, context }: Trust) =>
+  tls
+    .connect({
+      socket,
+      host,
+      secureContext: context,
+      rejectUnauthorized: true,
+      ...(!isIP(host) && { servername: host }),
+    })
+    .on("error", ignore)
+
+const verified = (socket: tls.TLSSocket) =>
+  Effect.async<void, Broken>((resume) => {
+    const settle = (error?: Error | boolean) => {
+      socket.off("secureConnect", settle).off("error", settle).off("close", settle)
+      if (error === undefined) resume(Effect.void)
+      else resume(new Broken({ message: error instanceof Error ? error.message : "closed the connection" }))
+    }
+    socket.on("secureConnect", settle).on("error", settle).on("close", settle)
+  })
+
+/** Says nothing of the client but its address until the backend has proved who it is. */
+export const open =
+  (response: Packets.Response): Open<Opened> =>
+  (link, trust) =>
+    Effect.gen(function* () {
+      const channel = new Channel(link.socket)
+      const read = () => Effect.catchTag(channel.read(), "Refusal", () => new Broken({ message: "malformed packet" }))
+      const first = yield* read()
+      if (first[0] === Kind.error) return yield* refusalOf(first)
+      const greeting = Packets.parseGreeting(first)
+      if (!greeting) return yield* new Broken({ message: "malformed greeting" })
+      // Clients name capabilities that were never offered.
+      const wanted = response.capabilities & Packets.offered
+      const lacking = (needed | (wanted & Capability.deprecateEof)) & ~greeting.capabilities
+      if (lacking) return yield* new Broken({ message: `lacks the capabilities 0x${lacking.toString(16)}` })
+      const capabilities = (wanted & greeting.capabilities) | needed
+      channel.write(Packets.preamble({ ...response, capabilities }))
+      yield* verified(channel.upgrade((socket) => secure(socket, trust)))
+      channel.write(Packets.response({ ...response, capabilities }))
+      return { link, channel, capabilities, defaultPlugin: greeting.plugin, answer: yield* read() }
+    })

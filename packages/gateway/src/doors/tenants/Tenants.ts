@@ -1,0 +1,136 @@
+import { X509Certificate } from "node:crypto"
+import * as net from "node:net"
+import { createSecureContext, type SecureContext } from "node:tls"
+import { Context, Data, Effect, Exit, Layer, Option, type Scope } from "effect"
+import type { Monitor } from "../Monitor.js"
+import * as Mounted from "../Mounted.js"
+import { Broken } from "../net/Inbox.js"
+import { originOf, type Peer } from "../net/Peer.js"
+import * as ProxyHeader from "../net/ProxyHeader.js"
+import { ignore, keepAliveMillis } from "../net/Sockets.js"
+import * as Refusal from "../Refusal.js"
+import type { Backend, Route, Routes } from "../Routes.js"
+import type { StartError } from "../StartError.js"
+import { defaults, type Limits } from "./Limits.js"
+import { Link, Occupancy } from "./Link.js"
+import * as RouteCache from "./RouteCache.js"
+import { Tally } from "./Tally.js"
+import * as Wakes from "./Wakes.js"
+
+export interface Options {
+  /** The authority of the backends' certificates. It is read again every ten seconds. */
+  readonly backendCaFile: string
+  /** The name that each backend's certificate must have. */
+  readonly backendServerName: string
+  /** Whether a connection to a backend begins with a PROXY v2 header. Default: true. */
+  readonly backendProxyProtocol?: boolean | undefined
+  readonly limits?: Partial<Limits> | undefined
+}
+
+/** What a backend's certificate is checked against. */
+export interface Trust {
+  readonly serverName: string
+  readonly ca: string
+  readonly context: SecureContext
+}
+
+/** A door must answer this as it would a wrong password. */
+export class UnknownPrefix extends Data.TaggedError("UnknownPrefix") {}
+
+/** A door's first steps on a new connection. If they end as `Broken`, another backend is tried. */
+export type Open<A> = (link: Link, trust: Trust) => Effect.Effect<A, Broken | Refusal.Refusal>
+
+export interface Service {
+  /** Counts a login as under way until the scope closes. */
+  readonly admit: (peer: Peer) => Effect.Effect<void, Refusal.Refusal, Scope.Scope>
+  /** Finds or wakes the user's tenant, and opens its least busy backend. The link outlives a scope that succeeds. */
+  readonly connect: <A>(
+    user: string,
+    peer: Peer,
+    open: Open<A>,
+  ) => Effect.Effect<A, Refusal.Refusal | UnknownPrefix, Scope.Scope>
+}
+
+const make = (options: Options) =>
+  Effect.gen(function* () {
+    const limits = { ...defaults, ...options.limits }
+    const cache = yield* RouteCache.make(limits)
+    const wake = yield* Wakes.make(limits, cache)
+    const trust = yield* Mounted.follow([options.backendCaFile], (ca): Trust => {
+      // A context would take any text, and then trust nobody.
+      new X509Certificate(ca)
+      return { serverName: options.backendServerName, ca, context: createSecureContext({ ca }) }
+    })
+    const [occupancy, logins] = [new Occupancy(), new Tally()]
+
+    const admit: Service["admit"] = (peer) => {
+      const origin = originOf(peer)
+      const enter = Effect.suspend(() =>
+        logins.total >= limits.logins || logins.of(origin) >= limits.loginsPerAddress
+          ? Refusal.tooManyLogins()
+          : Effect.succeed(logins.add(origin, 1)),
+      )
+      return Effect.acquireRelease(enter, () => Effect.sync(() => logins.add(origin, -1)))
+    }
+
+    const dial = (prefix: string, route: Route, backend: Backend, peer: Peer) => {
+      const { host, port } = backend
+      const socket = net.connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: keepAliveMillis })
+      if (options.backendProxyProtocol !== false) socket.write(ProxyHeader.encode(peer))
+      return new Link(occupancy, prefix, route, backend, socket.on("error", ignore))
+    }
+
+    /** Nothing if every backend has failed. */
+    const tryEach = <A>(prefix: string, route: Route, peer: Peer, open: Open<A>) =>
+      Effect.gen(function* () {
+        const left = [...route.backends]
+        for (;;) {
+          const backend = left.sort((a, b) => occupancy.loads.of(a.pod) - occupancy.loads.of(b.pod)).shift()
+          if (!backend) return Option.none()
+          const link = yield* Effect.acquireRelease(
+            Effect.sync(() => dial(prefix, route, backend, peer)),
+            ({ socket }, exit) => Effect.sync(() => Exit.isFailure(exit) && socket.destroy()),
+          )
+          const opened = yield* open(link, trust()).pipe(
+            Effect.timeoutFail({
+              duration: limits.backendTimeout,
+              onTimeout: () => new Broken({ message: "timed out" }),
+            }),
+            Effect.onError(() => Effect.sync(() => link.socket.destroy())),
+            Effect.asSome,
+            Effect.catchTag("Broken", ({ message }) =>
+              Effect.as(
+                Effect.logWarning(`Cannot use ${link.backend.pod} of ${route.tenant}: ${message}`),
+                Option.none(),
+              ),
+            ),
+          )
+          if (Option.isSome(opened)) return opened
+        }
+      })
+
+    const connect: Service["connect"] = (user, peer, open) =>
+      Effect.gen(function* () {
+        const prefix = user.slice(0, Math.max(user.indexOf("."), 0))
+        if (prefix === "") return yield* Refusal.noPrefix()
+        let route = /^[A-Za-z0-9]{15}$/.test(prefix) ? yield* cache.get(prefix, originOf(peer)) : undefined
+        while (route) {
+          if (route.quotaSpent) return yield* Refusal.quotaSpent(prefix)
+          if (occupancy.isFull(prefix, route)) return yield* Refusal.tooManyConnections()
+          const opened = yield* tryEach(prefix, route, peer, open)
+          if (Option.isSome(opened)) return opened.value
+          // The limits on wakes pace this loop. A pod may come back while the manager is down, so it is tried again.
+          const unreachable: ReadonlyArray<string> = route.backends.map(({ pod }) => pod)
+          route = yield* Effect.orElse(wake(prefix, unreachable), () => cache.get(prefix, originOf(peer)))
+        }
+        return yield* new UnknownPrefix()
+      }).pipe(Effect.timeoutFail({ duration: limits.hold, onTimeout: Refusal.unavailable }))
+
+    return { admit, connect }
+  })
+
+/** The way to the tenants' backends. The doors of one process share its routes, wakes and limits. */
+export class Tenants extends Context.Tag("@infra/gateway/Tenants")<Tenants, Service>() {
+  static readonly layer = (options: Options): Layer.Layer<Tenants, StartError, Routes | Monitor> =>
+    Layer.scoped(Tenants, make(options))
+}
