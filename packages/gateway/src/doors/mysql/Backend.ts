@@ -28,17 +28,19 @@ export const refusalOf = (payload: Buffer): Refusal.Refusal => {
   return new Refusal.Refusal({ ...error, reason: Refusal.reasonOf(error.code), status: 502 })
 }
 
+/**
+ * Node keeps a 64 KiB buffer for the life of a TLS socket whose first bytes came from the network, and 4 KiB if they
+ * were waiting in the stream. So this is put there: a HelloRequest, which a client in mid-handshake ignores (RFC 5246,
+ * 7.4.1.1). It is never sent, and is no part of the transcript.
+ */
+const primer = Buffer.from("160303000400000000", "hex")
+
 /** Node checks the certificate against `host`, and sends only a name as SNI. */
-const secure = (socket: Socket, { serverName: host, context }: Trust) =>
-  tls
-    .connect({
-      socket,
-      host,
-      secureContext: context,
-      rejectUnauthorized: true,
-      ...(!isIP(host) && { servername: host }),
-    })
-    .on("error", ignore)
+const secure = (socket: Socket, { serverName: host, context: secureContext }: Trust) => {
+  socket.unshift(primer)
+  const name = isIP(host) ? {} : { servername: host }
+  return tls.connect({ socket, host, ...name, secureContext, rejectUnauthorized: true }).on("error", ignore)
+}
 
 const verified = (socket: tls.TLSSocket) =>
   Effect.async<void, Broken>((resume) => {

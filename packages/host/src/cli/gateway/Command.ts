@@ -1,6 +1,7 @@
 import * as path from "node:path"
 import { GrpcRoutes, HttpGateway, Monitor, MysqlGateway, Tenants } from "@infra/gateway/doors"
 import { Effect, FiberRef, HashSet, Layer } from "effect"
+import * as Heap from "../../Heap.js"
 import * as Logging from "../../Logging.js"
 import * as Command from "../Command.js"
 import type * as Flag from "../Flag.js"
@@ -51,7 +52,9 @@ export const command: Command.Command = Command.make({
   ],
   flags,
   run: (given) =>
-    Effect.flatMap(layerOf(given), Layer.launch).pipe(
+    layerOf(given).pipe(
+      Effect.tap(() => Heap.limitGrowth()),
+      Effect.flatMap(Layer.launch),
       Effect.provide(Logging.layer({ "log-format": "json" }, process.stdout)),
       // A command's own logger would repeat each line on standard error.
       Effect.locally(FiberRef.currentLoggers, HashSet.empty()),
