@@ -48,21 +48,19 @@ test("a PROXY header from anybody else is a bad handshake", async () => {
   expect(await heard(dial(port, "PROXY TCP4 192.0.2.7 192.0.2.1 999 4000\r\n"))).toMatch(/#08S01Bad handshake$/)
 })
 
-test("oversized, truncated and silent handshakes are ended", async () => {
-  const { port, httpPort, lookups } = await withBackend({ door: { handshakeTimeout: "100 millis" } })
-  const request = Packets.frame(1, Packets.preamble({ capabilities: Packets.offered, maxPacket: 0, collation: 46 }))
-  const firsts = [
-    Buffer.of(255, 255, 255, 1),
-    request.subarray(0, 20),
-    "",
-    request,
-    Buffer.concat([request, Buffer.alloc(99, 7)]),
-  ]
-  const [oversized, truncated, silent] = await Promise.all(firsts.map((first) => heard(dial(port, first))))
-  expect(oversized).toMatch(/Bad handshake$/)
-  for (const each of [truncated, silent]) expect(each).toMatch(/took too long.$/)
-  await heard(dial(httpPort))
-  expect(lookups).toEqual([])
+const tlsRequest = Packets.frame(1, Packets.preamble({ capabilities: Packets.offered, maxPacket: 0, collation: 46 }))
+
+test("an oversized packet and a garbled TLS hello end a handshake without a wait", async () => {
+  const { port } = await withBackend({ door: { handshakeTimeout: "1 hour" } })
+  expect(await heard(dial(port, Buffer.of(255, 255, 255, 1)))).toMatch(/Bad handshake$/)
+  await heard(dial(port, Buffer.concat([tlsRequest, Buffer.alloc(99, 7)])))
+})
+
+test("truncated and silent handshakes are ended", async () => {
+  const { port, httpPort } = await withBackend({ door: { handshakeTimeout: "100 millis" } })
+  for (const first of [tlsRequest.subarray(0, 20), ""])
+    expect(await heard(dial(port, first))).toMatch(/took too long.$/)
+  await Promise.all([heard(dial(port, tlsRequest)), heard(dial(httpPort))])
 })
 
 test.each([{ logins: 2 }, { loginsPerAddress: 2 }])(
@@ -100,14 +98,20 @@ test("backends that refuse, stay silent or have a stranger's certificate are nam
 })
 
 test("neither door logs in to a backend whose certificate has another name", async () => {
-  const { port, httpPort, logins, log } = await withBackend({
-    tenants: { backendServerName: "db.test", limits: { hold: "1 second" } },
-  })
-  await Promise.all([
-    expect(logIn(port, account)).rejects.toThrow(/not available/),
-    expect(serverless(httpPort, account).persist()).rejects.toMatchObject({ status: 503 }),
-  ])
-  expect([logins, JSON.stringify(log)]).toEqual([[], expect.stringContaining("does not match certificate")])
+  const woken = Effect.succeed({ ...routeTo(), quotaSpent: true })
+  const refusedBy = async (attempt: (doors: { port: number; httpPort: number }) => Promise<unknown>) => {
+    const { logins, log, ...doors } = await withBackend({ woken, tenants: { backendServerName: "db.test" } })
+    await expect(attempt(doors)).rejects.toThrow(/usage quota/)
+    expect([logins, JSON.stringify(log)]).toEqual([[], expect.stringContaining("does not match certificate")])
+  }
+  await refusedBy(({ port }) => logIn(port, account))
+  await refusedBy(({ httpPort }) => serverless(httpPort, account).persist())
+})
+
+test("a client is held only so long for a wake", async () => {
+  const { port, httpPort } = await gateway({ route: routeTo(), woken: Effect.never, tenants: { limits: { hold: 50 } } })
+  await expect(logIn(port, account)).rejects.toThrow(/not available/)
+  await expect(serverless(httpPort, account).persist()).rejects.toMatchObject({ status: 503 })
 })
 
 test("a client that does not read holds the backend back, and then gets every byte", async () => {

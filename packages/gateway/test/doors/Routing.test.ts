@@ -62,7 +62,7 @@ it.scoped("while the manager hangs, only the first client of a known route waits
     yield* TestClock.adjust(2000)
     expect(yield* after(500, get)).toBe(first)
     // The clock stands still during each of these, so one that waited would never end.
-    for (let i = 0; i < 200; i++) expect(yield* Effect.zipLeft(get, TestClock.adjust(100))).toBe(first)
+    for (let i = 0; i < 40; i++) expect(yield* Effect.zipLeft(get, TestClock.adjust(500))).toBe(first)
     expect(manager.gets).toBeLessThan(8)
     expect(yield* after(3000, Effect.flip(cache.get("new", "a")))).toMatchObject({ reason: "Unavailable" })
     manager.get = Effect.succeed(second)

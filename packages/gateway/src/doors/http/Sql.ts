@@ -31,18 +31,19 @@ export const make = (sessions: Sessions): Effect.Effect<Sql, never, Tenants | Mo
   Effect.gen(function* () {
     const [tenants, { accepting }, audit] = [yield* Tenants, yield* Monitor, yield* Audit.make("http")]
 
-    /** The connection outlives a scope that succeeds. */
+    /** Only the wait for a backend can be interrupted, so that a connection is never left without an owner. */
     const logIn = (credentials: Credentials, peer: Peer, room: Statement.Room) => {
       const { user, password, database: name } = credentials
       const subject: Audit.Subject = { ...audit.subject(peer), user, database: name || undefined }
       const open = Database.open(credentials, room.limits.resultBytes)
       return Effect.gen(function* () {
         yield* tenants.admit(peer)
-        const database = yield* tenants.connect(user, peer, (link, trust) => {
+        const connect = tenants.connect(user, peer, (link, trust) => {
           subject.tenant = link.route.tenant
           subject.pod = link.backend.pod
           return open(link, trust)
         })
+        const database = yield* Effect.interruptible(connect)
         const refusal = database.link.seat()
         if (refusal) return yield* refusal
         audit.connected(subject)
@@ -63,7 +64,7 @@ export const make = (sessions: Sessions): Effect.Effect<Sql, never, Tenants | Mo
           const kind = action === "open" ? "stateful" : begins.test(query) ? "transaction" : undefined
           if (kind && !accepting.get("http"))
             return yield* Refusal.general("Draining", 503, "The gateway is stopping. Try again.")
-          const database = yield* restore(logIn(credentials, peer, room))
+          const database = yield* logIn(credentials, peer, room)
           const run = (sql: string) => restore(Statement.run(database, sql, room, false))
           const close = Effect.sync(() => Database.close(database))
           const body = yield* Effect.gen(function* () {

@@ -70,10 +70,12 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door }:
       const logger = Logger.make(({ message, annotations }) =>
         log.push({ message: String(message), ...Object.fromEntries(HashMap.toEntries(annotations)) }),
       )
-      const options = { address: { host, port: 0 }, certDir, drainTimeout: 0, ...door }
+      const options = { address: { host, port: 0 }, certDir, drainTimeout: 0, handshakeTimeout: 60_000, ...door }
       const backends = { backendCaFile: `${certDir}/ca.crt`, backendServerName: host, backendProxyProtocol: false }
       const layer = Layer.merge(Doors.MysqlGateway.layer(options), Doors.HttpGateway.layer(options)).pipe(
-        Layer.provide(Doors.Tenants.layer({ ...backends, ...tenants })),
+        Layer.provide(
+          Doors.Tenants.layer({ ...backends, ...tenants, limits: { backendTimeout: 30_000, ...tenants?.limits } }),
+        ),
         Layer.provide(routes),
         Layer.provideMerge(Doors.Monitor.layer({ host, port: 0 })),
         Layer.provide(Logger.replace(Logger.defaultLogger, logger)),
