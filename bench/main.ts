@@ -9,6 +9,7 @@ const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>>
   memory: () => import("./controller/Memory.js"),
   admission: () => import("./admission/Admission.js"),
   fleet: () => import("./fleet/Suite.js"),
+  gateway: () => import("./gateway/Suite.js"),
 }
 
 /** The least that each ratio must be. */
@@ -19,6 +20,7 @@ const floors: Readonly<Record<string, number>> = {
   memory: 1,
   admission: 1,
   convergeNode: 4,
+  gateway: 0.7,
 }
 
 const usage = `Usage: npm run bench -- [--json] [--only ${Object.keys(suites).join(",")}] [--runs 5] [--quick]`
