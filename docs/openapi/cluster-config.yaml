@@ -111,6 +111,8 @@ components:
               $ref: "#/components/schemas/Repository"
             lightning:
               $ref: "#/components/schemas/Repository"
+            dumpling:
+              $ref: "#/components/schemas/Repository"
           additionalProperties: false
         settings:
           type: object

@@ -81,6 +81,10 @@ export const Cluster = Crd.define({
       Schema.Int.pipe(Schema.nonNegative()),
       "Change it to give root a new password, which then shows in the connection Secret. Default: 0.",
     ),
+    keyspaces: Field.optional(
+      Schema.Boolean,
+      "Whether TiKV uses API v2 with TTL, as a TiDBPool needs. It can be chosen only when the Cluster is created.",
+    ),
     encryption: Field.optional(Encryption, "Encryption of the volumes. Cannot be changed."),
     access: Field.optional(Access, "Ways in, beyond the Network's private endpoint."),
     backup: Field.optional(BackupPolicy, "Scheduled Backups."),
@@ -92,6 +96,10 @@ export const Cluster = Crd.define({
     Field.rule(
       "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled",
       "spec.encryption cannot be changed",
+    ),
+    Field.rule(
+      "(has(self.keyspaces) && self.keyspaces) == (has(oldSelf.keyspaces) && oldSelf.keyspaces)",
+      "spec.keyspaces cannot be changed, since TiKV could not read its data",
     ),
   ),
   status: ClusterStatus,

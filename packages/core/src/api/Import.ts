@@ -38,7 +38,7 @@ const Route = Schema.Struct({
   table: Field.required(Identifier, "The table."),
 })
 
-const Source = Schema.Struct({
+export const sourceFields = {
   uri: Field.required(Uri, "The folder that holds the files: s3://bucket/prefix/ on AWS, gs://bucket/prefix/ on GCP."),
   format: Field.required(Schema.Literal("CSV", "SQL", "Parquet", "AuroraSnapshot"), "What the files are."),
   csv: Field.optional(Csv, "How CSV files are written."),
@@ -50,6 +50,10 @@ const Source = Schema.Struct({
     LocalSecretRef,
     "A Secret with accessKeyId and secretAccessKey, or on GCP with a service account's JSON key as credentials.",
   ),
+}
+
+const Source = Schema.Struct({
+  ...sourceFields,
   role: Field.optional(
     Schema.String.pipe(Schema.maxLength(2048)),
     "On AWS, the ARN of a role of the customer's that can read the files, in place of credentials.",

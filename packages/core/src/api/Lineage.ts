@@ -20,9 +20,12 @@ export interface Lineage {
 }
 
 /** By the fields of the spec that name them. */
-type Relatives = Readonly<Record<string, Resource>>
+type Relatives = Readonly<Record<string, Pick<Resource, "kind" | "scope">>>
 
 const ofCluster = { parent: { clusterName: Cluster } }
+
+const ofPool = { parent: { pool: { kind: "TiDBPool", scope: "Cluster" } } } as const
+const ofTenant = { parent: { clusterName: { kind: "ServerlessCluster", scope: "Namespaced" } } } as const
 
 const relatives: Readonly<Record<string, { readonly parent?: Relatives; readonly uses?: Relatives }>> = {
   Provider: { uses: { account: Account, type: ProviderType } },
@@ -34,6 +37,11 @@ const relatives: Readonly<Record<string, { readonly parent?: Relatives; readonly
   Import: ofCluster,
   TiCDC: ofCluster,
   ChaosExperiment: ofCluster,
+  TiDBPool: { uses: { template: { kind: "TiDBServerTemplate", scope: "Cluster" } } },
+  ...Object.fromEntries(
+    ["Gateway", "KeyspacePoolConfig", "Keyspace", "ServerlessCluster"].map((kind) => [kind, ofPool]),
+  ),
+  ...Object.fromEntries(["Branch", "TiDBAutoscaling", "Export", "ServerlessImport"].map((kind) => [kind, ofTenant])),
 }
 
 /** It reads the object as it is stored, so that a malformed one has its place too. */

@@ -30,5 +30,8 @@ export const annotations = {
 
 export const finalizer = "cloud.pingcap.com/cleanup"
 
+/** A Cluster with a finalizer that begins so goes on serving when it is deleted, until that is removed. */
+export const userFinalizer = "users.cloud.pingcap.com/"
+
 /** Selects what we create, so that caches need hold nothing else. */
 export const managed = { "app.kubernetes.io/managed-by": "infra-provider" } as const

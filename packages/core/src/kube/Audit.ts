@@ -49,6 +49,13 @@ export interface Passage {
   readonly seconds: number
 }
 
+/** A call of the serverless manager's API. */
+export interface Errand extends Pick<Passage, "user" | "groups" | "address" | "method" | "seconds"> {
+  readonly object: AuditedObject
+  /** gRPC's status, such as `OK`. */
+  readonly result: string
+}
+
 /** A commit that was put in force, or refused. */
 export interface Revision {
   readonly object: AuditedObject
@@ -66,6 +73,7 @@ export type Entry =
   | ({ readonly audit: "change" } & Change & Ending)
   | ({ readonly audit: "admission" } & Decision)
   | ({ readonly audit: "proxy" } & Passage)
+  | ({ readonly audit: "management" } & Errand)
   | ({ readonly audit: "config" } & Revision)
 
 /** Where admission decisions, and changes outside the control plane, are recorded. By default, nowhere. */

@@ -5,7 +5,7 @@ import { normalize } from "../api/Version.js"
 import { merge } from "../kube/Json.js"
 
 export const servers = ["pd", "tikv", "tidb", "tiflash", "ticdc"] as const
-const programs = [...servers, "br", "lightning"] as const
+const programs = [...servers, "br", "lightning", "dumpling"] as const
 const jobs = ["backup", "restore", "import"] as const
 
 /** The cluster that a reconcile is working on or for. */
@@ -88,6 +88,7 @@ const builtIn: ResolvedConfig = {
     ticdc: "pingcap/ticdc",
     br: "pingcap/br",
     lightning: "pingcap/tidb-lightning",
+    dumpling: "pingcap/dumpling",
   },
   settings: {
     pd: { replication: { "max-replicas": 3, "location-labels": ["zone", "host"] } },

@@ -1,5 +1,4 @@
-import type { Server as HttpServer } from "node:http"
-import type { Server as HttpsServer } from "node:https"
+import type { Server } from "node:net"
 import { Data, Effect, type Scope } from "effect"
 
 export interface Address {
@@ -21,7 +20,7 @@ const graceMillis = 2_000
 
 /** Listens until the scope closes, and gives the port. Requests under way then get two seconds to finish. */
 export const listen = (
-  server: HttpServer | HttpsServer,
+  server: Server & { readonly closeAllConnections: () => void },
   { host, port }: Address,
 ): Effect.Effect<number, ListenError, Scope.Scope> =>
   Effect.acquireRelease(

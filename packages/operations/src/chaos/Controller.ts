@@ -1,5 +1,5 @@
 import { Cluster, Controller, Owner, Rbac, Stalled, Waiting } from "@infra/core"
-import { Conventions, jobConventions, millisOf, Planes, Target } from "@infra/core/internal"
+import { Conventions, Jobs, millisOf, Planes, Target } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
 import { ChaosExperiment, type Ending } from "./ChaosExperiment.js"
 import * as Judgement from "./Judgement.js"
@@ -132,12 +132,12 @@ const phase = ({ metadata, status }: ChaosExperiment): string => {
 export const make = (): Controller.Controller<Target.Services | Planes.Planes> => {
   const claims = Effect.unsafeMakeSemaphore(1)
   return Controller.make(ChaosExperiment, {
-    ...jobConventions,
+    ...Jobs.conventions,
     name: "chaos",
     phase,
     // A fault is never left unwatched, so suspending aborts it.
     skip: (experiment) =>
-      jobConventions.skip(
+      Jobs.conventions.skip(
         experiment.status.launchedAt && !experiment.status.completedAt
           ? { ...experiment, metadata: { ...experiment.metadata, annotations: {} } }
           : experiment,

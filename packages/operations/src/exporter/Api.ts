@@ -1,10 +1,10 @@
 import { type Kind, Kube, type Metrics } from "@infra/core"
 import { Instruments } from "@infra/core/internal"
 import { Duration, Effect, type Scope } from "effect"
-import { kinds } from "../Kinds.js"
 
 /** Gives the effect that asks the API server for one object of each kind, as a user would, and notes how that went. */
 export const prober = (
+  kinds: ReadonlyArray<Kind.Resource>,
   namespace: string | undefined,
 ): Effect.Effect<Effect.Effect<void>, never, Kube | Metrics | Scope.Scope> =>
   Effect.gen(function* () {

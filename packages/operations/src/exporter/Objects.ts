@@ -1,7 +1,6 @@
 import { Backup, Cluster, conditionOf, isReady, Kube, type Metrics, type ObjectMeta, type Status } from "@infra/core"
 import { Collector, type Collectors } from "@infra/core/internal"
 import { Clock, Effect, type Scope } from "effect"
-import { kinds } from "../Kinds.js"
 import * as Labels from "../Labels.js"
 
 // Series that name one object each, which the host leaves out.
@@ -12,51 +11,55 @@ export interface Sighting {
   readonly status: Status
 }
 
+type Survey = Effect.Effect<ReadonlyArray<Sighting>, never, Kube>
+
 /** Every object that decodes. A kind whose cache can't say is left out. */
-export const survey: Effect.Effect<ReadonlyArray<Sighting>, never, Kube> = Effect.flatMap(Kube, (kube) =>
-  Effect.forEach(
-    kinds,
-    (kind: Collectors.PhasedKind) =>
-      Effect.map(Collector.cached(kube.list<Pick<Sighting, "status">, unknown>(kind)), (all = []) =>
-        all.map(({ metadata, status }) => ({ kind: kind.kind, metadata, status })),
-      ),
-    { concurrency: "unbounded" },
-  ),
-).pipe(Effect.map((found) => found.flat()))
+export const survey = (kinds: ReadonlyArray<Collectors.PhasedKind>): Survey =>
+  Effect.flatMap(Kube, (kube) =>
+    Effect.forEach(
+      kinds,
+      (kind) =>
+        Effect.map(Collector.cached(kube.list<Pick<Sighting, "status">, unknown>(kind)), (all = []) =>
+          all.map(({ metadata, status }) => ({ kind: kind.kind, metadata, status })),
+        ),
+      { concurrency: "unbounded" },
+    ),
+  ).pipe(Effect.map((found) => found.flat()))
 
 const secondsSince = (time: string, now: number) => Math.max(now - Date.parse(time), 0) / 1000
 
 const labelsOf = ({ kind, metadata }: Sighting) => ({ kind, ...Labels.of(metadata) })
 
-const states = Effect.gen(function* () {
-  const sightings = Effect.provideService(survey, Kube, yield* Kube)
-  yield* Collector.gauge(
-    {
-      name: "infra_object_ready",
-      help: "Whether an object is Ready for its present spec.",
-      labelNames: ["kind", ...Labels.names, "phase", "reason"],
-    },
-    Effect.map(sightings, (all) =>
-      all.map((one) => {
-        const [phase, reason] = [one.status.phase ?? "Pending", conditionOf(one.status, "Ready")?.reason ?? ""]
-        return [{ ...labelsOf(one), phase, reason }, Number(isReady(one))]
-      }),
-    ),
-  )
-  yield* Collector.gauge(
-    {
-      name: "infra_object_deleting_seconds",
-      help: "How long ago an object was deleted that is still there.",
-      labelNames: ["kind", ...Labels.names],
-    },
-    Effect.zipWith(sightings, Clock.currentTimeMillis, (all, now) =>
-      all.flatMap((one) => {
-        const since = one.metadata.deletionTimestamp
-        return since ? [[labelsOf(one), secondsSince(since, now)] as const] : []
-      }),
-    ),
-  )
-})
+const states = (survey: Survey) =>
+  Effect.gen(function* () {
+    const sightings = Effect.provideService(survey, Kube, yield* Kube)
+    yield* Collector.gauge(
+      {
+        name: "infra_object_ready",
+        help: "Whether an object is Ready for its present spec.",
+        labelNames: ["kind", ...Labels.names, "phase", "reason"],
+      },
+      Effect.map(sightings, (all) =>
+        all.map((one) => {
+          const [phase, reason] = [one.status.phase ?? "Pending", conditionOf(one.status, "Ready")?.reason ?? ""]
+          return [{ ...labelsOf(one), phase, reason }, Number(isReady(one))]
+        }),
+      ),
+    )
+    yield* Collector.gauge(
+      {
+        name: "infra_object_deleting_seconds",
+        help: "How long ago an object was deleted that is still there.",
+        labelNames: ["kind", ...Labels.names],
+      },
+      Effect.zipWith(sightings, Clock.currentTimeMillis, (all, now) =>
+        all.flatMap((one) => {
+          const since = one.metadata.deletionTimestamp
+          return since ? [[labelsOf(one), secondsSince(since, now)] as const] : []
+        }),
+      ),
+    )
+  })
 
 /** The moment that each Cluster's newest good Backup holds, scheduled or not. One of an earlier namesake is no use. */
 const lastGoodOf = (cluster: Cluster, backups: ReadonlyArray<Backup>): string | undefined =>
@@ -90,4 +93,5 @@ const backups = Effect.gen(function* () {
   )
 })
 
-export const publish: Effect.Effect<void, never, Kube | Metrics | Scope.Scope> = Effect.zipRight(states, backups)
+export const publish = (survey: Survey): Effect.Effect<void, never, Kube | Metrics | Scope.Scope> =>
+  Effect.zipRight(states(survey), backups)

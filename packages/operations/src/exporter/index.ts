@@ -1,7 +1,7 @@
 import { type Kube, type Metrics, Rbac } from "@infra/core"
 import { Collectors } from "@infra/core/internal"
 import { type Duration, Effect, Layer, Schedule } from "effect"
-import { kinds } from "../Kinds.js"
+import { kinds as own } from "../Kinds.js"
 import * as Api from "./Api.js"
 import * as Changefeeds from "./Changefeeds.js"
 import * as Objects from "./Objects.js"
@@ -12,22 +12,27 @@ export interface Options {
   readonly interval?: Duration.DurationInput | undefined
   /** The namespace that `Kube` is limited to, if it is. */
   readonly namespace?: string | undefined
+  /** Kinds of other groups to publish too. `permissions` does not cover them. */
+  readonly moreKinds?: ReadonlyArray<Collectors.PhasedKind> | undefined
 }
 
-export const permissions: ReadonlyArray<Rbac.Permission> = kinds.map(Rbac.read)
+export const permissions: ReadonlyArray<Rbac.Permission> = own.map(Rbac.read)
 
 /** Publishes the state of every object, and how the API server answers for our kinds. It only reads. */
 export const layer = ({
   interval = "15 seconds",
   namespace,
+  moreKinds = [],
 }: Options = {}): Layer.Layer<never, never, Kube | Metrics> =>
   Layer.scopedDiscard(
     Effect.gen(function* () {
+      const kinds = [...own, ...moreKinds]
+      const survey = Objects.survey(kinds)
       yield* Collectors.objects(kinds)
-      yield* Objects.publish
+      yield* Objects.publish(survey)
       const tasks = [
-        yield* Api.prober(namespace),
-        Effect.map(Objects.survey, yield* Readiness.make),
+        yield* Api.prober(kinds, namespace),
+        Effect.map(survey, yield* Readiness.make),
         Effect.ignoreLogged(Changefeeds.reporter()),
       ]
       for (const task of tasks)

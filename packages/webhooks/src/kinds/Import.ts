@@ -17,7 +17,7 @@ const checkSource = Effect.fnUntraced(function* (object: Rules.Proposed<Import>,
     )
   }
   // The server is asked, since a cache may hold only one namespace.
-  const named = yield* (yield* Kube).live.list(Network, Rules.dataImport.namingBucketOf(object))
+  const named = yield* (yield* Kube).live.list(Network, Rules.dataImport.namingBucketOf(object.spec.source.uri))
   return Rules.dataImport.checkAround(object, {
     ...around,
     network,

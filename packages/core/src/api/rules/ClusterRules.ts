@@ -152,6 +152,9 @@ export const checkCopies = ({ spec }: Proposed<Cluster>, copies: number): Readon
   )
 
 export const warnings = ({ spec }: Proposed<Cluster>, before?: Cluster["spec"]): ReadonlyArray<string> => [
+  ...(spec.keyspaces && spec.backup
+    ? ["spec.backup: a Cluster's Backups hold its own tables, and no tenant's keyspace"]
+    : []),
   ...(spec.pd.replicas === 1 ? ["spec.pd.replicas: with one PD node, the cluster stops whenever that node does"] : []),
   ...((spec.tiflash?.replicas ?? 0) < (before?.tiflash?.replicas ?? 0)
     ? ["spec.tiflash: the Cluster will be stalled while a table has more TiFlash replicas than there would be nodes"]

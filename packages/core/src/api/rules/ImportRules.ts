@@ -23,12 +23,12 @@ const storage = {
   none: { s3: { parameters: ["region", "endpoint"] } },
 }
 
-const sourceOf = ({ spec }: Proposed<Import>): ImportSource.ImportSource | undefined => {
-  const source = ImportSource.parse(spec.source.uri)
+const sourceOf = (uri: string): ImportSource.ImportSource | undefined => {
+  const source = ImportSource.parse(uri)
   return typeof source === "string" ? undefined : source
 }
 
-const checkUri = (uri: string): ReadonlyArray<Fault> => {
+export const checkUri = (uriField: string, uri: string): ReadonlyArray<Fault> => {
   const faults = Location.check(uriField, uri, { ...storage.none, ...storage.gcp })
   if (faults.length > 0) return faults
   const [source, shown] = [ImportSource.parse(uri), Location.masked(uri)]
@@ -52,7 +52,7 @@ const checkUri = (uri: string): ReadonlyArray<Fault> => {
   ]
 }
 
-const checkCsv = ({ csv, format }: Spec["source"]): ReadonlyArray<Fault> => {
+export const checkCsv = ({ csv, format }: Spec["source"]): ReadonlyArray<Fault> => {
   if (!csv) return []
   const { separator, quote, terminator, backslashEscape, header, columnsByPosition } = csv
   return [
@@ -71,7 +71,7 @@ const checkCsv = ({ csv, format }: Spec["source"]): ReadonlyArray<Fault> => {
   ]
 }
 
-const checkRoutes = ({ routes = [] }: Spec["source"]): ReadonlyArray<Fault> =>
+export const checkRoutes = ({ routes = [] }: Spec["source"]): ReadonlyArray<Fault> =>
   routes.flatMap(({ files }, i) =>
     unless(
       !/^\.{0,2}\//.test(files),
@@ -114,7 +114,7 @@ export const check = ({ spec }: Proposed<Import>, before?: Proposed<Import>): Re
       shown,
       "cannot be changed; create another Import",
     ),
-    ...checkUri(source.uri),
+    ...checkUri(uriField, source.uri),
     ...checkCsv(source),
     ...checkRoutes(source),
     ...unless(
@@ -135,8 +135,8 @@ export const check = ({ spec }: Proposed<Import>, before?: Proposed<Import>): Re
 }
 
 /** Finds the Networks, in any namespace, that have a backup bucket of the source's name. */
-export const namingBucketOf = (job: Proposed<Import>): Query<"status.backupStore.bucket"> => ({
-  where: { "status.backupStore.bucket": Location.parse(job.spec.source.uri)?.authority.toLowerCase() ?? "" },
+export const namingBucketOf = (uri: string): Query<"status.backupStore.bucket"> => ({
+  where: { "status.backupStore.bucket": Location.parse(uri)?.authority.toLowerCase() ?? "" },
 })
 
 /** A Network on an existing cluster may name any bucket, which makes it neither ours nor that tenant's. */
@@ -196,28 +196,38 @@ const checkRole = (role: string | undefined, around: Around): ReadonlyArray<Faul
       ]
     : Values.customers("spec.source.role", "role", role, around)
 
-/** Whether this Cluster may read the source, and has a machine for the pod. */
-export const checkAround = (job: Proposed<Import>, around: Around): ReadonlyArray<Fault> => {
-  const { uri, role, credentialsSecretRef } = job.spec.source
-  const { cpu = 0, memory = 0 } = job.spec.resources ?? {}
-  const { cloud, keepers } = around
-  const [source, shown] = [sourceOf(job), Location.masked(uri)]
+/** Whether a job in this namespace, on this cloud, may be given the location. */
+export const checkReach = (
+  field: string,
+  uri: string,
+  { cloud, keepers, namespace }: Pick<Around, "cloud" | "keepers"> & { readonly namespace: string | undefined },
+): ReadonlyArray<Fault> => {
+  const [source, shown] = [sourceOf(uri), Location.masked(uri)]
   const [scheme] = Object.keys(storage[cloud])
-  const isHere = !source || source.scheme === scheme
   return [
-    ...unless(isHere, uriField, shown, `a Cluster on ${cloud} can read only ${scheme}://`),
+    ...unless(!source || source.scheme === scheme, field, shown, `a Cluster on ${cloud} can read only ${scheme}://`),
     ...unless(
       cloud !== "aws" || source?.parameters.endpoint === undefined,
-      uriField,
+      field,
       shown,
       "may have only the parameters region, unless the Cluster is on an existing cluster",
     ),
     ...unless(
-      keepers.every(({ metadata }) => metadata.namespace === job.metadata.namespace),
-      uriField,
+      keepers.every(({ metadata }) => metadata.namespace === namespace),
+      field,
       shown,
       "is a bucket of this control plane that is not yours",
     ),
+  ]
+}
+
+/** Whether this Cluster may read the source, and has a machine for the pod. */
+export const checkAround = (job: Proposed<Import>, around: Around): ReadonlyArray<Fault> => {
+  const { uri, role, credentialsSecretRef } = job.spec.source
+  const { cpu = 0, memory = 0 } = job.spec.resources ?? {}
+  const [source, shown] = [sourceOf(uri), Location.masked(uri)]
+  return [
+    ...checkReach(uriField, uri, { ...around, namespace: job.metadata.namespace }),
     ...(source && role === undefined && !credentialsSecretRef ? checkOwn(source, shown, around) : []),
     ...checkRole(role, around),
     ...checkSize(around.type, { cpu, memory }),

@@ -1,5 +1,5 @@
 import { Effect, Schema } from "effect"
-import { type Backup, BackupStatus } from "../../api/Backup.js"
+import { Backup, BackupStatus } from "../../api/Backup.js"
 import * as Rules from "../../api/rules/index.js"
 import * as Tso from "../../api/Tso.js"
 import { labelsOf } from "../../ports/Owner.js"
@@ -7,6 +7,7 @@ import { Waiting } from "../../runtime/Outcome.js"
 import { refuse } from "../Conventions.js"
 import * as Br from "../jobs/Br.js"
 import { awaitComplete } from "../jobs/BrProgress.js"
+import { onCluster } from "../jobs/OnCluster.js"
 import { awaitServing, type Place } from "../jobs/Target.js"
 import { Failure, type Work } from "../jobs/Work.js"
 import { type Store, storeOf } from "../storage/Store.js"
@@ -33,9 +34,9 @@ const checkFiles = (backup: Backup) =>
 
 /** A snapshot, taken by BR into a folder of its own. */
 export const snapshot: Work<Backup, Status, Plan, Br.BrObject> = {
-  kind: "Backup",
+  kind: Backup,
   status: BackupStatus,
-  typeOf: () => "Backup",
+  venue: onCluster(() => "Backup"),
 
   admit: Effect.fnUntraced(function* ({ job, owner }, place) {
     yield* refuse(Rules.backup.check(job))

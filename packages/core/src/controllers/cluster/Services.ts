@@ -1,13 +1,13 @@
 import { type Duration, Effect } from "effect"
 import { isNew } from "../../kube/Draft.js"
-import { contains } from "../../kube/Json.js"
-import { isNewer, type StringMap } from "../../kube/Meta.js"
+import { contains, type JsonObject } from "../../kube/Json.js"
+import { type DraftMeta, isNewer, type StringMap } from "../../kube/Meta.js"
 import { notYetKnown } from "../../kube/Rehearsal.js"
 import { explain } from "../../ports/Provision.js"
 import { KubeEvent } from "../../runtime/Events.js"
 import { Stalled, Waiting } from "../../runtime/Outcome.js"
 import { Service } from "./Kinds.js"
-import { metadataOf, namespaceOf, podLabelsOf, type Reach, serviceHostOf, serviceNameOf, sqlPort } from "./Layout.js"
+import { metadataOf, podLabelsOf, type Reach, serviceHostOf, serviceNameOf, sqlPort } from "./Layout.js"
 import type { Scene, Task } from "./Scene.js"
 
 // We make the Service, and the data plane's cloud controller makes the load balancer.
@@ -40,21 +40,38 @@ const whileDeleting = ({ cluster }: Scene, reach: Reach) =>
       })
     : awaited(`Waiting for the old ${reach} Service to go`)
 
-/** Why a Service has no address is in its Events, which a tenant can't read. */
-const unaddressed = Effect.fnUntraced(function* (
-  { owner, plane, dialect }: Scene,
-  reach: Reach,
-  { metadata }: Service,
-) {
-  const where = { "regarding.uid": metadata.uid, reason: "SyncLoadBalancerFailed" }
-  const events = yield* plane.live.list(KubeEvent, { namespace: namespaceOf(owner), where })
-  const [latest] = events.toSorted((a, b) => (isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1))
-  const refusal = latest?.note && dialect?.refusalIn(latest.note)
-  const why = latest?.note ? `: ${latest.note.split("\n")[0]?.slice(0, 400)}` : ""
-  return yield* Effect.fail(
-    refusal ? explain(refusal) : awaited(`Waiting for the ${reach} load balancer${why}`, "15 seconds"),
-  )
-})
+type Ground = Pick<Scene, "plane" | "dialect">
+
+/** Where its load balancer is. Why it has none is in its Events, which a tenant can't read. */
+export const addressOf = ({ plane, dialect }: Ground, service: Service, what: string): Task<string> =>
+  Effect.gen(function* () {
+    const { metadata, status } = service
+    const ingress = isNew(service) ? { hostname: notYetKnown } : status?.loadBalancer?.ingress?.[0]
+    const host = ingress?.hostname || ingress?.ip
+    if (host) return host
+    const where = { "regarding.uid": metadata.uid, reason: "SyncLoadBalancerFailed" }
+    const events = yield* plane.live.list(KubeEvent, { namespace: metadata.namespace, where })
+    const [latest] = events.toSorted((a, b) =>
+      isNewer(a.metadata.resourceVersion, b.metadata.resourceVersion) ? -1 : 1,
+    )
+    const refusal = latest?.note && dialect?.refusalIn(latest.note)
+    const why = latest?.note ? `: ${latest.note.split("\n")[0]?.slice(0, 400)}` : ""
+    return yield* Effect.fail(
+      refusal ? explain(refusal) : awaited(`Waiting for the ${what} load balancer${why}`, "15 seconds"),
+    )
+  })
+
+/** By a merge patch, because applying would leave a port that somebody else has added. */
+export const store = (
+  { plane }: Ground,
+  existing: Service | undefined,
+  { metadata: { annotations, ...rest }, spec }: { readonly metadata: DraftMeta; readonly spec: JsonObject },
+): Task<Service> => {
+  // The server drops an empty map, which would then look missing on every run.
+  const draft = { metadata: Object.keys(annotations ?? {}).length > 0 ? { ...rest, annotations } : rest, spec }
+  if (!existing) return plane.create(Service, draft)
+  return contains(existing, draft) ? Effect.succeed(existing) : plane.patch(Service, existing, draft)
+}
 
 /** A Service with the SQL port alone. */
 export const expose: (scene: Scene, reach: Reach, door: Door) => Task<Exposed> = Effect.fnUntraced(function* (
@@ -63,9 +80,7 @@ export const expose: (scene: Scene, reach: Reach, door: Door) => Task<Exposed> =
   { type, annotations, ranges },
 ) {
   const { cluster, owner, plane, run } = scene
-  // The server drops an empty map, which would then look missing on every run.
-  const marks = Object.keys(annotations ?? {}).length > 0 ? { annotations } : {}
-  const metadata = { ...metadataOf(owner, serviceNameOf(reach)), ...marks }
+  const metadata = { ...metadataOf(owner, serviceNameOf(reach)), annotations }
   const spec = {
     type,
     selector: podLabelsOf("tidb"),
@@ -75,21 +90,15 @@ export const expose: (scene: Scene, reach: Reach, door: Door) => Task<Exposed> =
   }
   const existing = yield* plane.get(Service, metadata)
   if (existing?.metadata.deletionTimestamp) return yield* Effect.fail(whileDeleting(scene, reach))
-  // A merge patch, because applying would leave a port that somebody else has added.
-  const service = !existing
-    ? yield* plane.create(Service, { metadata, spec })
-    : contains(existing, { metadata, spec })
-      ? existing
-      : yield* plane.patch(Service, existing, { metadata, spec })
+  const service = yield* store(scene, existing, { metadata, spec })
   if (service !== existing && cluster.status.endpoints?.[reach]) {
     yield* run.event({
       reason: "EndpointUpdated",
       message: `Had to ${existing ? "change" : "replace"} the ${reach} Service`,
     })
   }
-  const ingress = isNew(service) ? { hostname: notYetKnown } : service.status?.loadBalancer?.ingress?.[0]
-  const host = type === "ClusterIP" ? serviceHostOf(owner) : ingress?.hostname || ingress?.ip
-  return host ? { reach, service, address: { host, port: sqlPort } } : yield* unaddressed(scene, reach, service)
+  const host = type === "ClusterIP" ? serviceHostOf(owner) : yield* addressOf(scene, service, reach)
+  return { reach, service, address: { host, port: sqlPort } }
 })
 
 /** Succeeds when the Service is gone, which its finalizer allows only after the load balancer. */

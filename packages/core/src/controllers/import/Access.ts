@@ -58,7 +58,7 @@ const variables = {
 }
 
 /** The keys must be there for the pod to start, so that no SDK goes on to look for other credentials. */
-const byKeys = (secretName: string, scheme: "s3" | "gs", isTemporary: boolean): Pass =>
+export const byKeys = (secretName: string, scheme: "s3" | "gs", isTemporary: boolean): Pass =>
   scheme === "gs"
     ? {
         env: [{ name: "GOOGLE_APPLICATION_CREDENTIALS", value: `${keyFile}/credentials` }],

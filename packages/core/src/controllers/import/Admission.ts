@@ -85,7 +85,9 @@ export const admit = (subject: Subject<Import, ImportStatus>, place: Place): Tas
     const source = ImportSource.parse(job.spec.source.uri)
     if (typeof source === "string") return yield* invalid("spec.source.uri", undefined, source)
     // The server is asked, since the cache may hold only one namespace.
-    const keepers = Rules.dataImport.keepersAmong(yield* kube.live.list(Network, Rules.dataImport.namingBucketOf(job)))
+    const keepers = Rules.dataImport.keepersAmong(
+      yield* kube.live.list(Network, Rules.dataImport.namingBucketOf(job.spec.source.uri)),
+    )
     const { cloud } = site.type.spec
     const around = { cloud, region: placeOf(site.network).region, accounts: yield* kube.list(Account) }
     yield* refuse(Rules.dataImport.checkAround(job, { ...around, network: site.network, type: site.type, keepers }))

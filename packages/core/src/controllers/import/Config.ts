@@ -29,7 +29,7 @@ export interface Brief {
 }
 
 /** A filter replaces Lightning's own, and a dump of `mysql` would replace root's password. The last match decides. */
-const systemSchemas = [
+export const systemSchemas: ReadonlyArray<string> = [
   "mysql",
   "sys",
   "INFORMATION_SCHEMA",
@@ -68,10 +68,39 @@ const physical = ({ sortBytes }: Room): Toml.Table => ({
   },
 })
 
+/** What is loaded, wherever to. `files` is text, which goes after all tables. */
+export const loadingOf = (
+  {
+    source,
+    filter,
+    onDuplicate = "Error",
+    strict = true,
+  }: Pick<Import["spec"], "source" | "filter" | "onDuplicate" | "strict">,
+  uri: string,
+): { readonly tables: Toml.Table; readonly sqlMode: string; readonly files: string } => {
+  const { rules, byDefault } = routingOf(source)
+  return {
+    tables: {
+      conflict: {
+        strategy: onDuplicate.toLowerCase(),
+        ...(onDuplicate === "Error" ? {} : { threshold: Number.MAX_SAFE_INTEGER }),
+      },
+      mydumper: {
+        "data-source-dir": uri,
+        filter: [...(filter?.length ? filter : ["*.*"]), ...systemSchemas.map((schema) => `!${schema}.*`)],
+        "default-file-rules": byDefault,
+        ...(source.csv && csvOf(source.csv)),
+      },
+    },
+    // Lightning's default cuts a value down to what fits, and says nothing.
+    sqlMode: strict ? "ONLY_FULL_GROUP_BY,STRICT_ALL_TABLES" : "ONLY_FULL_GROUP_BY",
+    files: Toml.renderList(["mydumper", "files"], rules),
+  }
+}
+
 /** Lightning's TOML. */
 export const configOf = ({ spec, namespace, uri, account, password, room, prechecks }: Brief): string => {
-  const { source, filter, onDuplicate = "Error", strict = true } = spec
-  const { rules, byDefault } = routingOf(source)
+  const { tables, sqlMode, files } = loadingOf(spec, uri)
   const isPhysical = spec.mode === "Physical"
   const hostOf = (service: string) => `${service}.${namespace}.svc`
   const config: Toml.Table = {
@@ -94,22 +123,12 @@ export const configOf = ({ spec, namespace, uri, account, password, room, preche
       user: account,
       password,
       tls: "cluster",
-      // Lightning's default cuts a value down to what fits, and says nothing.
-      "sql-mode": strict ? "ONLY_FULL_GROUP_BY,STRICT_ALL_TABLES" : "ONLY_FULL_GROUP_BY",
+      "sql-mode": sqlMode,
     },
     // The renaming is the last step of a run that succeeds, so the database knows of it when the pod is long gone.
     checkpoint: { enable: true, driver: "mysql", schema: account, "keep-after-success": "rename" },
-    conflict: {
-      strategy: onDuplicate.toLowerCase(),
-      ...(onDuplicate === "Error" ? {} : { threshold: Number.MAX_SAFE_INTEGER }),
-    },
-    mydumper: {
-      "data-source-dir": uri,
-      filter: [...(filter?.length ? filter : ["*.*"]), ...systemSchemas.map((schema) => `!${schema}.*`)],
-      "default-file-rules": byDefault,
-      ...(source.csv && csvOf(source.csv)),
-    },
+    ...tables,
     ...(isPhysical ? physical(room) : { "tikv-importer": { backend: "tidb" } }),
   }
-  return Toml.render(config) + Toml.renderList(["mydumper", "files"], rules)
+  return Toml.render(config) + files
 }

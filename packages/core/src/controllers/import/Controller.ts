@@ -1,6 +1,7 @@
 import { Import, ImportStatus } from "../../api/Import.js"
 import * as Controller from "../../runtime/Controller.js"
 import * as Lifecycle from "../jobs/Lifecycle.js"
+import { onCluster } from "../jobs/OnCluster.js"
 import * as JobOptions from "../jobs/Options.js"
 import type { Services } from "../jobs/Target.js"
 import { typeOfImport } from "../turns/Agenda.js"
@@ -11,9 +12,9 @@ import { launch, prepare } from "./Launch.js"
 import { release, stop } from "./Teardown.js"
 
 const lifecycle = Lifecycle.make<Import, ImportStatus, Plan, BatchJob>({
-  kind: "Import",
+  kind: Import,
   status: ImportStatus,
-  typeOf: typeOfImport,
+  venue: onCluster(typeOfImport),
   admit,
   describe: ({ access, pool, footing }) => ({
     footing,

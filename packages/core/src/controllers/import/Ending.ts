@@ -27,7 +27,7 @@ const failed = (reason: string, message: string): Ending => ({ _tag: "Failed", r
 
 const linesOf = (output = ""): ReadonlyArray<string> => output.split(/\r?\n/).filter((line) => line.trim() !== "")
 
-const saysSuccess = ({ output }: Remains): boolean => linesOf(output).includes(successLine)
+export const saysSuccess = ({ output }: Remains): boolean => linesOf(output).includes(successLine)
 
 const isLogged = (line: string): boolean => /^\[\d{4}\/\d\d\/\d\d /.test(line)
 
@@ -39,7 +39,7 @@ const errorIn = (output: string | undefined): string => {
   return said.join(" ").replace(errorPrefix, "")
 }
 
-const causeOf = ({ exitCode, disruption, output }: Remains): string => {
+export const causeOf = ({ exitCode, disruption, output }: Remains): string => {
   if (disruption === "OOMKilled") return "ran out of memory (see spec.resources.memory)"
   if (disruption) return `was stopped (${disruption})`
   if (exitCode === undefined) return "is gone"

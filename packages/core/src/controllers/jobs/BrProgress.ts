@@ -1,9 +1,9 @@
 import { Clock, Effect, type Redacted } from "effect"
-import type { Job, JobStatus } from "../../api/JobStatus.js"
 import { Waiting } from "../../runtime/Outcome.js"
 import { scrub } from "../storage/Scrub.js"
 import { BatchJob, type BrBackup, type BrObject, type Condition, holding, jobNameOf } from "./Br.js"
-import { type Attempt, Failure, type Scene } from "./Work.js"
+import type { Target } from "./Target.js"
+import { type Attempt, Failure } from "./Work.js"
 
 /** The operator tries for ever to start what cannot start, and meanwhile all else on the Cluster waits. */
 const startMillis = 30 * 60_000
@@ -28,11 +28,7 @@ export const standingOf = (worker: BrObject): Standing => {
 }
 
 /** How its Job ended, if that failed and the operator, which runs a Backup again but no Restore, has not noticed. */
-const deathOf = <J extends Job, S extends JobStatus>(
-  { target }: Scene<J, S>,
-  kind: typeof BrBackup,
-  worker: BrObject,
-) =>
+const deathOf = ({ target }: { readonly target: Target }, kind: typeof BrBackup, worker: BrObject) =>
   Effect.gen(function* () {
     const { plane, namespace } = target
     const job = yield* plane.live.get(BatchJob, { namespace, name: jobNameOf(kind, worker.metadata.name) })
@@ -46,8 +42,8 @@ const deathOf = <J extends Job, S extends JobStatus>(
   })
 
 /** Succeeds when BR has said that it is complete. `secrets` are taken out of its words. */
-export const awaitComplete = <J extends Job, S extends JobStatus>(
-  scene: Scene<J, S>,
+export const awaitComplete = (
+  scene: { readonly target: Target },
   { kind, worker, secrets }: { kind: typeof BrBackup; worker: BrObject; secrets: ReadonlyArray<Redacted.Redacted> },
 ): Attempt =>
   Effect.gen(function* () {

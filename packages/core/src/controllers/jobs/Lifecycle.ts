@@ -6,13 +6,12 @@ import * as Owner from "../../ports/Owner.js"
 import type { Run as PlainRun } from "../../runtime/Loop.js"
 import { Stalled, Waiting } from "../../runtime/Outcome.js"
 import { isRestored, unlessAbandoned } from "../Conventions.js"
-import * as Turn from "../turns/Turn.js"
 import * as Record from "./Record.js"
 import { ensureWorker } from "./Start.js"
-import { findPlace, isGoing, isPaused, type Task } from "./Target.js"
+import { isGoing, isPaused, type Task } from "./Target.js"
 import { type Attempt, Failure, now, type Run, type Subject, sceneOf, type Work } from "./Work.js"
 
-// The one protocol by which a Backup, Restore or Import runs. Each stage is on record before the next begins:
+// The one protocol by which a job runs. Each stage is on record before the next begins:
 // `startedAt`, `launchedAt`, `result`, `completedAt`. So after a crash at any point, no job runs twice or leaves anything.
 
 const clusterDeleted = ({ spec }: Job) =>
@@ -49,7 +48,7 @@ const attempt = <J extends Job, S extends JobStatus, Plan, Worker>(
 ): Attempt =>
   Effect.gen(function* () {
     const { job, run } = subject
-    const place = yield* findPlace(job, run.status())
+    const place = yield* work.venue.findPlace(job, run.status())
     if (!place) {
       const message = `Cluster ${job.spec.clusterName} does not exist; create it`
       return yield* run.status().startedAt ? clusterDeleted(job) : new Waiting({ reason: "ClusterNotFound", message })
@@ -57,7 +56,7 @@ const attempt = <J extends Job, S extends JobStatus, Plan, Worker>(
     const { deletionTimestamp = "" } = place.cluster.metadata
     const isLeaving = isGoing(place.cluster)
     if (isLeaving) {
-      const isOwed = work.kind === "Backup" && job.metadata.creationTimestamp <= deletionTimestamp
+      const isOwed = work.kind.kind === "Backup" && job.metadata.creationTimestamp <= deletionTimestamp
       if (!isOwed || !(yield* place.dataPlane.mayHoldWorkloads(place.site))) return yield* clusterDeleted(job)
     }
     const worker = yield* Effect.catchTags(ensureWorker(work, subject, place), {
@@ -93,7 +92,7 @@ const pursue: Stage = (work, subject) =>
       Effect.as<JobStatus>({ result: "Succeeded" }),
       Effect.catchTag("Failure", (failure) => Effect.succeed(failed(failure))),
       // A crash may have left it the turn, which it cannot use.
-      Effect.tapErrorTag("Stalled", () => (run.status().startedAt ? Effect.void : Turn.returnTurn(kube, job))),
+      Effect.tapErrorTag("Stalled", () => (run.status().startedAt ? Effect.void : work.venue.returnTurn(kube, job))),
     )
     yield* run.save(ending)
   })
@@ -117,7 +116,7 @@ const tidy: Stage = (work, subject) =>
     const { job, owner, run } = subject
     if (run.status().completedAt) return
     if (run.status().startedAt || isRestored(subject.job)) {
-      const place = yield* findPlace(job, run.status())
+      const place = yield* work.venue.findPlace(job, run.status())
       const stop = Effect.gen(function* () {
         if (place && (yield* place.dataPlane.mayHoldWorkloads(place.site)))
           yield* work.stop(yield* sceneOf(subject, place))
@@ -126,7 +125,7 @@ const tidy: Stage = (work, subject) =>
       if (work.release) yield* unlessAbandoned(job, run, "what it has in the cloud", work.release(subject, place))
       yield* (yield* Cloud).forget(owner)
     }
-    yield* Turn.returnTurn((yield* Kube).live, job)
+    yield* work.venue.returnTurn((yield* Kube).live, job)
     yield* run.save({ completedAt: yield* now })
   })
 
@@ -142,7 +141,7 @@ export const make = <J extends Job, S extends JobStatus, Plan, Worker>(
 ): Lifecycle<J, S> => ({
   perform: Effect.fnUntraced(function* (job, run) {
     if (isMigrated(job)) return yield* announce(run, { ...Record.read(work, job)?.status, ...run.status() })
-    const subject = { job, run, owner: yield* Owner.of(Record.kinds[work.kind], job) }
+    const subject = { job, run, owner: yield* Owner.of(work.kind, job) }
     yield* recall(work, subject)
     if (!run.status().result) yield* pursue(work, subject)
     yield* tidy(work, subject)
@@ -152,7 +151,7 @@ export const make = <J extends Job, S extends JobStatus, Plan, Worker>(
 
   cancel: Effect.fnUntraced(function* (job, run) {
     if (isMigrated(job)) return
-    const subject = { job, run, owner: yield* Owner.of(Record.kinds[work.kind], job) }
+    const subject = { job, run, owner: yield* Owner.of(work.kind, job) }
     yield* recall(work, subject)
     yield* tidy(work, subject)
   }),

@@ -1,21 +1,16 @@
 import { Effect, Option, Schema } from "effect"
-import { Backup } from "../../api/Backup.js"
-import { Import } from "../../api/Import.js"
 import type { Job, JobStatus } from "../../api/JobStatus.js"
 import { annotations } from "../../api/Names.js"
-import { Restore } from "../../api/Restore.js"
 import type { KubeError } from "../../kube/Errors.js"
 import { equals } from "../../kube/Json.js"
-import type { JobKind } from "../turns/Agenda.js"
-import type { Subject } from "./Work.js"
+import type { Resource } from "../../kube/Kind.js"
+import type { Subject, Work } from "./Work.js"
 
 // Objects that are restored into a new control plane mostly come without their status. A finished job would then look
 // new, so its status is also kept in an annotation. Later releases must read this form.
 
-export const kinds = { Backup, Restore, Import }
-
 interface Form<S> {
-  readonly kind: JobKind
+  readonly kind: Work<Job, JobStatus, unknown, unknown>["kind"]
   readonly status: Schema.Schema<S>
 }
 
@@ -31,14 +26,15 @@ const textOf = <S>(status: Schema.Schema<S>) =>
   Schema.parseJson(Schema.Struct({ owner: Schema.String, spec: Schema.Unknown, status }))
 
 /** What says what the work is. A Backup's other fields say how long it is kept, or where it has moved. */
-const identityOf = (kind: JobKind, spec: Job["spec"]) => (kind === "Backup" ? { clusterName: spec.clusterName } : spec)
+const identityOf = ({ kind }: Resource, spec: Job["spec"]) =>
+  kind === "Backup" ? { clusterName: spec.clusterName } : spec
 
 export const read = <S>({ kind, status }: Form<S>, job: Job): JobRecord<S> | undefined => {
   const text = job.metadata.annotations?.[annotations.record]
   const record = text === undefined ? undefined : Option.getOrUndefined(Schema.decodeOption(textOf(status))(text))
   if (!record) return undefined
   // Decoding gives it the defaults of fields that came with a later release, as the job itself has got them.
-  const recorded = Schema.decodeUnknownOption(Schema.make<Pick<Job, "spec">>(kinds[kind].schema.ast))({
+  const recorded = Schema.decodeUnknownOption(Schema.make<Pick<Job, "spec">>(kind.schema.ast))({
     spec: record.spec,
   })
   const isOfSpec = Option.exists(recorded, ({ spec }) => equals(identityOf(kind, spec), identityOf(kind, job.spec)))

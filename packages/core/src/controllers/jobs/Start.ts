@@ -1,11 +1,10 @@
 import { Effect } from "effect"
 import type { Job, JobStatus } from "../../api/JobStatus.js"
 import { annotations } from "../../api/Names.js"
+import type { Kind } from "../../kube/Kind.js"
 import { Kube } from "../../kube/Kube.js"
 import { Waiting } from "../../runtime/Outcome.js"
 import { isRestored } from "../Conventions.js"
-import { findJob } from "../turns/Agenda.js"
-import * as Turn from "../turns/Turn.js"
 import * as Record from "./Record.js"
 import { awaitHealthy, awaitServing, type Place } from "./Target.js"
 import { type Attempt, Failure, now, type Subject, sceneOf, type Work } from "./Work.js"
@@ -47,17 +46,17 @@ const begin = <J extends Job, S extends JobStatus>({ owner, run }: Subject<J, S>
 const launch: Stage<never> = (work, subject, place) =>
   Effect.gen(function* () {
     const { job, run } = subject
-    const [type, hasTurn] = [work.typeOf(job), run.status().startedAt !== undefined]
+    const hasTurn = run.status().startedAt !== undefined
     const plan = yield* work.admit(subject, place)
-    if (!hasTurn) yield* Turn.awaitTurn(place.cluster, type, job)
+    if (!hasTurn) yield* work.venue.awaitTurn(job, place)
     yield* awaitServing(place.cluster)
     const scene = yield* sceneOf(subject, place)
     yield* awaitHealthy(scene.target)
-    if (!hasTurn) yield* Turn.takeTurn(place.cluster, type, job)
+    if (!hasTurn) yield* work.venue.takeTurn(job, place)
     yield* begin(subject, place, work.describe?.(plan))
     if (work.prepare) yield* work.prepare(scene, plan)
     // A stale copy of the job could be from before a worker that has since come and gone.
-    const live = yield* findJob((yield* Kube).live, work.kind, job.metadata)
+    const live = yield* (yield* Kube).live.get(work.kind as Kind<Job, unknown>, job.metadata)
     if (live?.metadata.uid !== job.metadata.uid || live.status.launchedAt || live.status.result) return yield* stale
     const worker = yield* work.launch(scene, plan)
     // Only a read from the cache makes the worker's changes wake us.
@@ -70,7 +69,7 @@ const adopt: Stage<never> = (work, subject, place) =>
     yield* awaitServing(place.cluster)
     const worker = yield* find(work, subject, place)
     const plan = yield* work.admit(subject, place)
-    if (worker) yield* Turn.markTurn(place.cluster, work.typeOf(subject.job), subject.job)
+    if (worker) yield* work.venue.markTurn(subject.job, place)
     yield* begin(subject, place, work.describe?.(plan))
     return worker ?? (yield* unknown)
   })

@@ -1,11 +1,11 @@
 import { Clock, Data, Effect, type Schema } from "effect"
 import type { Job, JobStatus } from "../../api/JobStatus.js"
 import type { KubeError } from "../../kube/Errors.js"
-import type { Reads } from "../../kube/Kube.js"
+import type { Resource } from "../../kube/Kind.js"
+import type { Kube, Reads } from "../../kube/Kube.js"
 import { timestamp } from "../../kube/Meta.js"
 import type { Owner } from "../../ports/Owner.js"
 import type { Run as PlainRun } from "../../runtime/Loop.js"
-import type { Ending } from "../turns/Table.js"
 import { type Place, reach, type Target, type Task } from "./Target.js"
 
 /** The end of a job. Unlike `Stalled` it is for good, whatever changes afterwards. */
@@ -44,14 +44,26 @@ export const sceneOf = <J extends Job, S extends JobStatus>(subject: Subject<J, 
 
 export const now: Effect.Effect<string> = Effect.map(Clock.currentTimeMillis, timestamp)
 
+/** Where a kind of job runs, and how it gets to run there. */
+export interface Venue<J extends Job, S extends JobStatus> {
+  readonly findPlace: (job: J, status: S) => Task<Place | undefined>
+  /** By the cache. */
+  readonly awaitTurn: (job: J, place: Place) => Task
+  /** By the server's own word. */
+  readonly takeTurn: (job: J, place: Place) => Task
+  /** For a job that is running already. */
+  readonly markTurn: (job: J, place: Place) => Task
+  readonly returnTurn: (reads: Reads, job: J) => Effect.Effect<void, KubeError, Kube>
+}
+
 /**
  * What one kind of job does. `Lifecycle` decides when. A `Worker` is the object in the data plane that does the work,
  * and a `Plan` is all that it is made from.
  */
 export interface Work<J extends Job, S extends JobStatus, Plan, Worker> {
-  readonly kind: "Backup" | "Restore" | "Import"
+  readonly kind: Resource & { readonly schema: Schema.Schema.All }
   readonly status: Schema.Schema<S>
-  readonly typeOf: (job: J) => Ending
+  readonly venue: Venue<J, S>
   /** Checks the job, with no side effect, each time until it is launched. While it is `Stalled`, others go first. */
   readonly admit: (subject: Subject<J, S>, place: Place) => Attempt<Plan>
   /** The status fields that are stored before anything is made. */

@@ -11,6 +11,7 @@ import { independently } from "../Conventions.js"
 import * as Br from "../jobs/Br.js"
 import { awaitComplete } from "../jobs/BrProgress.js"
 import * as Lifecycle from "../jobs/Lifecycle.js"
+import { onCluster } from "../jobs/OnCluster.js"
 import * as JobOptions from "../jobs/Options.js"
 import { instanceOf, isGoing, rootPasswordOf, type Services, type Target, type Task } from "../jobs/Target.js"
 import { Failure, type Scene, type Work } from "../jobs/Work.js"
@@ -84,9 +85,9 @@ const settleAccounts = ({ owner, target, run }: Scene<Restore, typeof RestoreSta
   })
 
 const restore: Work<Restore, typeof RestoreStatus.Type, Source, Br.BrObject> = {
-  kind: "Restore",
+  kind: Restore,
   status: RestoreStatus,
-  typeOf: () => "Restore",
+  venue: onCluster(() => "Restore"),
 
   admit: ({ job, run }, place) => sourceOf(job, place, run.status().startedAt !== undefined),
 

@@ -14,6 +14,8 @@ export interface Instance {
   readonly name: string
   /** In PEM: the CAs that its servers are checked against, and a client certificate that they accept. */
   readonly tls: { readonly ca: string; readonly cert: string; readonly key: Redacted.Redacted }
+  /** A server that is none of the TidbCluster's own, though it has their certificates. */
+  readonly via?: { readonly pod: Ref; readonly port: number } | undefined
 }
 
 /** The database could not be reached, or refused. A change that fails this way may have been made. */
@@ -55,13 +57,14 @@ export const addressOf = (
 })
 
 /** One exchange over a tunnel of its own. A change is made only by the leader, and is audited. */
-export const exchange = <A>({ plane, namespace, name }: Instance, what: Exchange<A>): DatabaseCall<A> =>
+export const exchange = <A>({ plane, namespace, name, via }: Instance, what: Exchange<A>): DatabaseCall<A> =>
   Effect.gen(function* () {
     const { action, component, port, patience = "20 seconds", isRefusal = (answer) => answer === false } = what
     const { service, host } = addressOf({ namespace, name }, what)
     const failure = (why: string, more?: Pick<DatabaseError, "noTunnel" | "errno">) =>
       new DatabaseError({ message: `${action} on ${component} failed: ${why}`, ...more })
-    const stream = yield* Effect.mapError(Tunnel.open(plane, service, port), (error) =>
+    const tunnel = via ? plane.api.portForward(via.pod, via.port) : Tunnel.open(plane, service, port)
+    const stream = yield* Effect.mapError(tunnel, (error) =>
       failure(error.message, { noTunnel: !Tunnel.isUnserved(error) }),
     )
     const attempt = Effect.tryPromise({

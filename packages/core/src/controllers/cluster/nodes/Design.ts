@@ -78,7 +78,9 @@ const serversOf = (brief: Brief, component: Component, asked: Asked) => {
   const machineType = machineOf(brief, component, asked)
   const { cores, bytes } = usable(asked)
   // Without a config, even an empty one, the operator makes no ConfigMap.
-  const toml = Toml.render(decodeTable(merge(brief.config.settings[component], config)))
+  const fixed =
+    component === "tikv" && brief.spec.keyspaces ? { storage: { "api-version": 2, "enable-ttl": true } } : {}
+  const toml = Toml.render(decodeTable(merge(merge(brief.config.settings[component], config), fixed)))
   return {
     replicas,
     cpu: formatCores(amount(asked.cpu)),

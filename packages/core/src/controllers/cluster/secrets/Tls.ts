@@ -18,6 +18,7 @@ import type { Loaded } from "../nodes/Shape.js"
 import type { Scene, Task } from "../Scene.js"
 import * as Certificates from "./Certificates.js"
 import { findSecret, storeSecret } from "./Store.js"
+import { contentOf, day, expiryOf, periodOf, renewalOf, terms } from "./Terms.js"
 
 export interface Tls {
   /** The running cluster, as its client certificate reaches it. */
@@ -26,43 +27,14 @@ export interface Tls {
   readonly loadedBy: (component: Component) => Loaded
 }
 
-const day = 86_400_000
-
-/** In days. Clients have years to pick up a renewed CA, and TiDB has many maintenance windows to restart in. */
-const terms = { authority: { life: 3650, renewAt: 1095 }, leaf: { life: 365, renewAt: 120 } }
-type Term = (typeof terms)[keyof typeof terms]
-
 /** Two maintenance windows, in which running nodes come to trust a new CA before it signs anything for them. */
 const introduction = 14 * day
-
-/** Saves parsing each certificate on each run. */
-const expiresAnnotation = "cloud.pingcap.com/expires"
-
-/** Zero for a Secret that is missing or lacks a part. */
-const expiryOf = (secret: OwnSecret | undefined): number =>
-  (secret?.data?.["tls.crt"] &&
-    secret.data["tls.key"] &&
-    Date.parse(secret.metadata.annotations?.[expiresAnnotation] ?? "")) ||
-  0
-
-const renewalOf = (secret: OwnSecret | undefined, { renewAt }: Term): number => expiryOf(secret) - renewAt * day
 
 /** A leaf waits for a new CA to be introduced, unless it would come too close to its own end. */
 const leafRenewalOf = (leaf: OwnSecret | undefined, authority: OwnSecret): number => {
   const introduced = expiryOf(authority) - terms.authority.life * day + introduction
   return Math.max(renewalOf(leaf, terms.leaf), Math.min(introduced, expiryOf(leaf) - 2 * introduction))
 }
-
-/** In whole days, and from yesterday, for clocks that are behind. */
-const periodOf = ({ life }: Term, now: number) => {
-  const today = now - (now % day)
-  return { notBefore: new Date(today - day), notAfter: new Date(today + life * day) }
-}
-
-const contentOf = ({ certificate, key }: Certificates.KeyPair, notAfter: Date, more = {}) => ({
-  values: { "tls.crt": certificate, "tls.key": key, ...more },
-  annotations: { [expiresAnnotation]: timestamp(notAfter.getTime()) },
-})
 
 const leavesOf = ({ owner, site, region, dialect }: Scene): ReadonlyMap<string, Certificates.Purpose> => {
   const inCluster = (name: string) =>

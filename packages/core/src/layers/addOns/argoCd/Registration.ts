@@ -1,13 +1,12 @@
 import { Clock, Effect, Schema } from "effect"
 import { managed } from "../../../api/Names.js"
-import { checkWriteGuard } from "../../../kube/Api.js"
 import { Secret, secretData, secretValue } from "../../../kube/Builtin.js"
-import { type KubeError, Unreachable } from "../../../kube/Errors.js"
+import type { KubeError } from "../../../kube/Errors.js"
 import { digest } from "../../../kube/Json.js"
 import * as Kind from "../../../kube/Kind.js"
 import { Kube, type KubeClient } from "../../../kube/Kube.js"
 import { timestamp } from "../../../kube/Meta.js"
-import * as Rehearsal from "../../../kube/Rehearsal.js"
+import { requestToken } from "../../../kube/Tokens.js"
 import type { AddOnTarget } from "../../../ports/AddOns.js"
 import type { DataPlaneCall } from "../../../ports/DataPlane.js"
 import { labelsOf, nameFor, type Owner, owns } from "../../../ports/Owner.js"
@@ -38,26 +37,6 @@ const marks = {
   /** Of all that a token is good for. A ServiceAccount that is made anew voids the old one's tokens. */
   issuedFor: "cloud.pingcap.com/issued-for",
 } as const
-
-const decodeToken = Schema.decodeUnknown(
-  Schema.Struct({ status: Schema.Struct({ token: Schema.String, expirationTimestamp: Schema.Date }) }),
-)
-
-const requestToken = ({ api }: KubeClient) =>
-  Effect.gen(function* () {
-    if (yield* Rehearsal.isOn) {
-      const expirationTimestamp = new Date((yield* Clock.currentTimeMillis) + tokenSeconds * 1000)
-      return { token: Rehearsal.notYetKnown, expirationTimestamp }
-    }
-    yield* checkWriteGuard
-    const request = { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest" }
-    const reply = yield* api.request(ServiceAccount, account, "token", {
-      ...request,
-      spec: { expirationSeconds: tokenSeconds },
-    })
-    return (yield* Effect.mapError(decodeToken(reply), () => new Unreachable({ message: "the reply holds no token" })))
-      .status
-  })
 
 const refOf = (owner: Owner, namespace: string) => ({ namespace, name: nameFor(owner, "cluster") })
 
@@ -90,7 +69,7 @@ export const register = (target: AddOnTarget, plane: KubeClient, namespace: stri
     let renewAt = Date.parse(known[marks.renewAt] ?? "")
     if (!(now < renewAt && known[marks.issuedFor] === issuedFor && secretValue(secret, "server") === server)) {
       // The server may grant less time than is asked for.
-      const { token, expirationTimestamp } = yield* requestToken(plane)
+      const { token, expirationTimestamp } = yield* requestToken(plane, account, { expirationSeconds: tokenSeconds })
       renewAt = Math.max((now + expirationTimestamp.getTime()) / 2, now + 60_000)
       const config = { bearerToken: token, tlsClientConfig: { caData: ca && Buffer.from(ca).toString("base64") } }
       yield* kube.apply(Secret, {
