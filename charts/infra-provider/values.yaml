@@ -148,8 +148,19 @@ operations:
     ports: { metrics: 8080, health: 8081, config: 8082, pushes: 8083 }
     # It may read every Secret and change every ConfigMap there, so make it one of its own. Default: the release's.
     namespace: ""
-    # Peers that may deliver pushes. Default: all. Only the hosts may read the config.
+    # Peers that may deliver pushes. Default: all. Only the hosts and the manager may read the config.
     pushesFrom: []
+  # The serverless tier. It needs config.serverless.advertiseAddress, where the data planes reach its Service.
+  manager:
+    enabled: false
+    replicas: 2
+    ports: { metrics: 8080, health: 8081, grpc: 9090 }
+    # A Secret with tls.crt, tls.key and ca.crt, for that address.
+    tlsSecretName: ""
+    serviceType: ClusterIP
+    serviceAnnotations: {}
+    # Peers that may call it. Default: all.
+    grpcFrom: []
 
 # The first two need the Prometheus Operator's CRDs.
 monitoring:

@@ -3,12 +3,12 @@
 import { request } from "node:https"
 import { json } from "node:stream/consumers"
 import { Json, Kube, Kubeconfig } from "@infra/core"
-import { kinds } from "@infra/operations/internal"
 import { Offline } from "@infra/webhooks/internal"
 import { Effect } from "effect"
 import { expect } from "vitest"
 import { rulesOf } from "../../packages/host/src/Admission.js"
 import { command as validate } from "../../packages/host/src/cli/validate/Command.js"
+import { kinds } from "../../packages/host/src/Kinds.js"
 import { call } from "../../packages/host/test/support/Terminal.js"
 import { sandbox } from "./Sandbox.js"
 

@@ -41,7 +41,8 @@ prober:
       verbs:
         - create
         - patch
-  own:
+  own: []
+  election:
     - apiGroups:
         - coordination.k8s.io
       resources:
@@ -109,6 +110,7 @@ proxy:
         - list
         - watch
   own: []
+  election: []
   events: []
   accountSecrets: []
 quota-exporter:
@@ -130,8 +132,6 @@ quota-exporter:
         - secrets
       verbs:
         - get
-        - list
-        - watch
     - apiGroups:
         - events.k8s.io
       resources:
@@ -139,7 +139,8 @@ quota-exporter:
       verbs:
         - create
         - patch
-  own:
+  own: []
+  election:
     - apiGroups:
         - coordination.k8s.io
       resources:
@@ -183,6 +184,25 @@ infra-exporter:
         - get
         - list
         - watch
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - keyspacepoolconfigs
+        - keyspaces
+        - tidbpools
+        - tidbservertemplates
+      verbs:
+        - get
+        - list
+        - watch
   namespaced:
     - apiGroups:
         - cloud.pingcap.com
@@ -199,7 +219,20 @@ infra-exporter:
         - get
         - list
         - watch
-  own:
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - serverlessclusters
+        - serverlessimports
+        - tidbautoscalings
+      verbs:
+        - get
+        - list
+        - watch
+  own: []
+  election:
     - apiGroups:
         - coordination.k8s.io
       resources:
@@ -274,7 +307,8 @@ chaos:
       verbs:
         - create
         - patch
-  own:
+  own: []
+  election:
     - apiGroups:
         - coordination.k8s.io
       resources:
@@ -353,6 +387,7 @@ config-manager:
         - secrets
       verbs:
         - get
+  election:
     - apiGroups:
         - coordination.k8s.io
       resources:
@@ -377,3 +412,219 @@ config-manager:
         - create
         - patch
   accountSecrets: []
+manager:
+  clusterScoped:
+    - apiGroups:
+        - ""
+      resources:
+        - namespaces
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - authentication.k8s.io
+      resources:
+        - tokenreviews
+      verbs:
+        - create
+    - apiGroups:
+        - authorization.k8s.io
+      resources:
+        - subjectaccessreviews
+      verbs:
+        - create
+    - apiGroups:
+        - cloud.pingcap.com
+      resources:
+        - accounts
+        - providers
+        - providertypes
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways
+      verbs:
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways/finalizers
+      verbs:
+        - update
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways/status
+      verbs:
+        - patch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - keyspacepoolconfigs
+        - tidbpools
+        - tidbservertemplates
+      verbs:
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - keyspacepoolconfigs/finalizers
+        - keyspaces/finalizers
+        - tidbpools/finalizers
+        - tidbservertemplates/finalizers
+      verbs:
+        - update
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - keyspacepoolconfigs/status
+        - keyspaces/status
+        - tidbpools/status
+        - tidbservertemplates/status
+      verbs:
+        - patch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - keyspaces
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+        - watch
+  namespaced:
+    - apiGroups:
+        - ""
+      resources:
+        - secrets
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - cloud.pingcap.com
+      resources:
+        - clusters
+      verbs:
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - cloud.pingcap.com
+      resources:
+        - networks
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - events.k8s.io
+      resources:
+        - events
+      verbs:
+        - create
+        - patch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - serverlessclusters
+        - serverlessimports
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches/finalizers
+        - exports/finalizers
+        - serverlessclusters/finalizers
+        - serverlessimports/finalizers
+        - tidbautoscalings/finalizers
+      verbs:
+        - update
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches/status
+        - exports/status
+        - serverlessclusters/status
+        - serverlessimports/status
+        - tidbautoscalings/status
+      verbs:
+        - patch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - tidbautoscalings
+      verbs:
+        - get
+        - list
+        - patch
+        - watch
+  own:
+    - apiGroups:
+        - ""
+      resources:
+        - serviceaccounts
+      verbs:
+        - get
+    - apiGroups:
+        - ""
+      resources:
+        - serviceaccounts/token
+      verbs:
+        - create
+  election:
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      verbs:
+        - create
+        - get
+        - patch
+    - apiGroups:
+        - events.k8s.io
+      resources:
+        - events
+      verbs:
+        - create
+        - patch
+  events:
+    - apiGroups:
+        - events.k8s.io
+      resources:
+        - events
+      verbs:
+        - create
+        - patch
+  accountSecrets:
+    - apiGroups:
+        - ""
+      resources:
+        - secrets
+      verbs:
+        - get

@@ -43,6 +43,25 @@ clusterScoped:
       - get
       - list
       - watch
+  - apiGroups:
+      - gateway.pingcap.com
+    resources:
+      - gateways
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - serverless.pingcap.com
+    resources:
+      - keyspacepoolconfigs
+      - keyspaces
+      - tidbpools
+      - tidbservertemplates
+    verbs:
+      - get
+      - list
+      - watch
 namespaced:
   - apiGroups:
       - ""
@@ -119,6 +138,18 @@ namespaced:
     verbs:
       - create
       - patch
+  - apiGroups:
+      - serverless.pingcap.com
+    resources:
+      - branches
+      - exports
+      - serverlessclusters
+      - serverlessimports
+      - tidbautoscalings
+    verbs:
+      - get
+      - list
+      - watch
 otherNamespaces:
   - apiGroups:
       - ""
@@ -237,6 +268,18 @@ users:
         - get
         - list
         - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - serverlessclusters
+        - serverlessimports
+        - tidbautoscalings
+      verbs:
+        - get
+        - list
+        - watch
   editor:
     - apiGroups:
         - cloud.pingcap.com
@@ -249,6 +292,22 @@ users:
         - networks
         - restores
         - ticdcs
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+        - update
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - serverlessclusters
+        - serverlessimports
+        - tidbautoscalings
       verbs:
         - create
         - delete
@@ -290,6 +349,30 @@ users:
         - events.k8s.io
       resources:
         - events
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - keyspacepoolconfigs
+        - keyspaces
+        - serverlessclusters
+        - serverlessimports
+        - tidbautoscalings
+        - tidbpools
+        - tidbservertemplates
       verbs:
         - get
         - list
@@ -336,6 +419,30 @@ users:
         - events.k8s.io
       resources:
         - events
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - gateway.pingcap.com
+      resources:
+        - gateways
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - branches
+        - exports
+        - keyspacepoolconfigs
+        - keyspaces
+        - serverlessclusters
+        - serverlessimports
+        - tidbautoscalings
+        - tidbpools
+        - tidbservertemplates
       verbs:
         - get
         - list

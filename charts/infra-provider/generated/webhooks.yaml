@@ -180,6 +180,186 @@ MutatingWebhookConfiguration:
         operations:
           - CREATE
           - UPDATE
+  - name: mutate-tidbservertemplate.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-tidbservertemplate
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbservertemplates
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-tidbpool.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-tidbpool
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbpools
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-keyspacepoolconfig.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-keyspacepoolconfig
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - keyspacepoolconfigs
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-keyspace.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-keyspace
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - keyspaces
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-serverlesscluster.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-serverlesscluster
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - serverlessclusters
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-branch.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-branch
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - branches
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-tidbautoscaling.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-tidbautoscaling
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbautoscalings
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-export.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-export
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - exports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-serverlessimport.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-serverless-pingcap-com-v1alpha1-serverlessimport
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - serverlessimports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: mutate-gateway.gateway.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /mutate-gateway-pingcap-com-v1alpha1-gateway
+    rules:
+      - apiGroups:
+          - gateway.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - gateways
+        operations:
+          - CREATE
+          - UPDATE
 ValidatingWebhookConfiguration:
   - name: validate-account.cloud.pingcap.com
     admissionReviewVersions:
@@ -359,6 +539,186 @@ ValidatingWebhookConfiguration:
           - v1
         resources:
           - ticdcs
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-tidbservertemplate.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-tidbservertemplate
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbservertemplates
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-tidbpool.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-tidbpool
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbpools
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-keyspacepoolconfig.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-keyspacepoolconfig
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - keyspacepoolconfigs
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-keyspace.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-keyspace
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - keyspaces
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-serverlesscluster.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-serverlesscluster
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - serverlessclusters
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-branch.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-branch
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - branches
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-tidbautoscaling.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-tidbautoscaling
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - tidbautoscalings
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-export.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-export
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - exports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-serverlessimport.serverless.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-serverless-pingcap-com-v1alpha1-serverlessimport
+    rules:
+      - apiGroups:
+          - serverless.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - serverlessimports
+        operations:
+          - CREATE
+          - UPDATE
+  - name: validate-gateway.gateway.pingcap.com
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      path: /validate-gateway-pingcap-com-v1alpha1-gateway
+    rules:
+      - apiGroups:
+          - gateway.pingcap.com
+        apiVersions:
+          - v1alpha1
+        resources:
+          - gateways
         operations:
           - CREATE
           - UPDATE

@@ -63,7 +63,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The host's config file: `config`, and what the other values imply. */}}
 {{- define "infra-provider.config" -}}
 {{- $fullname := include "infra-provider.fullname" . -}}
-{{- $config := omit (deepCopy .Values.config) "operations" -}}
+{{- $config := omit (deepCopy .Values.config) "operations" "serverless" -}}
 {{- $_ := set $config "installation" (include "infra-provider.installation" .) -}}
 {{- $_ := set $config "leaderElection" (merge (dict "namespace" .Release.Namespace) ($config.leaderElection | default dict) (dict "name" $fullname)) -}}
 {{- with include "infra-provider.certificateSource" . -}}

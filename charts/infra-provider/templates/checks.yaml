@@ -36,6 +36,9 @@
 {{- if and (eq .role "proxy") (eq (empty .tlsSecretName) (empty (dig "operations" "proxy" "plainHttp" false $config))) -}}
 {{- fail "operations.proxy needs either tlsSecretName or config.operations.proxy.plainHttp" -}}
 {{- end -}}
+{{- if and (eq .role "manager") (not (and .tlsSecretName (dig "serverless" "advertiseAddress" "" $config))) -}}
+{{- fail "operations.manager needs tlsSecretName and config.serverless.advertiseAddress" -}}
+{{- end -}}
 {{- if and (eq .role "chaos") (not (dig "addOns" "install" "chaos-mesh" "enabled" false $config)) -}}
 {{- fail "operations.chaos needs config.addOns.install.chaos-mesh.enabled" -}}
 {{- end -}}

@@ -1,7 +1,12 @@
 import type { Kind, Kube } from "@infra/core"
-import { judges, kinds } from "@infra/operations/internal"
+import { judge as gateway } from "@infra/gateway/internal"
+import { judges as dedicated } from "@infra/operations/internal"
+import { judges as serverless } from "@infra/serverless/internal"
 import type { Route } from "@infra/webhooks"
 import { type Offline, routesTo } from "@infra/webhooks/internal"
+import { kinds } from "./Kinds.js"
+
+const judges = [...dedicated, ...serverless, gateway]
 
 /** Those of the library, with the rules of the ConfigSources added to a Cluster's. */
 export const routes: ReadonlyArray<Route<Kube>> = judges.flatMap(routesTo)

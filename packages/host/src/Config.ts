@@ -5,7 +5,7 @@ import { StringMap } from "@infra/core"
 import { ConfigText, messageOf } from "@infra/core/internal"
 import { Effect, Either, Predicate, Schema } from "effect"
 import { AddOnSettings } from "./AddOns.js"
-import { RoleSettings } from "./roles/Settings.js"
+import { RoleSettings, ServerlessSettings } from "./roles/Settings.js"
 import { StartupError } from "./StartupError.js"
 import { BindAddress, isHttpUrl, name, optional, PositiveDuration, Switch } from "./Values.js"
 
@@ -92,6 +92,7 @@ export const Settings = Schema.Struct({
   ),
   addOns: optional(AddOnSettings),
   operations: optional(RoleSettings),
+  serverless: optional(ServerlessSettings),
   gardener: optional(
     Schema.Struct({
       kubeconfigPath: optional(Schema.String),

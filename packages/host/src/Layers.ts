@@ -1,6 +1,7 @@
 import { Aws, S3Compatible } from "@infra/aws"
 import {
   Cloud,
+  ClusterConfig,
   DataPlane,
   Hibernation,
   Installation,
@@ -102,6 +103,15 @@ export const make = (flags: Given, settings: Settings): Layer.Layer<Services, St
     andThen(observability(flags, settings)),
     andThen(clusterConfig(settings)),
     andThen(dataPlanes(flags, settings)),
+  )
+
+/** What a role needs besides, that makes TiDB's pods and tidies up after BR. */
+export const forPods = (settings: Settings): Layer.Layer<never, StartupError> =>
+  Layer.mergeAll(
+    S3Compatible.layer,
+    Layer.scopedDiscard(Effect.flatMap(ClusterConfig, ({ refresh }) => refresh ?? Effect.void)).pipe(
+      Layer.provideMerge(clusterConfig(settings)),
+    ),
   )
 
 /** What the other roles need. Nothing here is dialled before a role uses it. */

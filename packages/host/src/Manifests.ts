@@ -1,9 +1,9 @@
 import { Crd, type Json } from "@infra/core"
-import { kinds } from "@infra/operations/internal"
 import { configurationsOf } from "@infra/webhooks"
 import * as Admission from "./Admission.js"
 import * as Rules from "./chart/Rules.js"
 import * as Values from "./chart/Values.js"
+import { kinds } from "./Kinds.js"
 
 const name = "infra-provider"
 const rbac = "rbac.authorization.k8s.io"

@@ -259,6 +259,10 @@ spec:
               x-kubernetes-validations:
                 - rule: "!has(self.fault.io) || self.component != 'tidb'"
                   message: TiDB has no volume for an io fault
+                - rule: self.duration.contains('d') || self.probeInterval.contains('d') || duration(self.duration) >= duration(self.probeInterval) + duration(self.probeInterval) + duration(self.probeInterval)
+                  message: duration must be at least three times probeInterval, or the fault would go unwatched
+                - rule: self.component != 'pd' || !(has(self.fault.podFailure) || has(self.fault.partition)) || self.duration.contains('d') || duration(self.duration) <= duration('3m')
+                  message: "a PD member may be down for 3m at most: after five minutes TiDB Operator deletes it, with its volume"
                 - rule: self == oldSelf
                   message: cannot be changed
               description: What is wanted.
@@ -374,6 +378,7 @@ spec:
                     - passed
                     - failedInARow
                     - wholeInARow
+                    - longestGapSeconds
                     - lastAt
                   properties:
                     made:
@@ -392,6 +397,9 @@ spec:
                       type: string
                       format: date-time
                       description: Since when every node has been found up.
+                    longestGapSeconds:
+                      type: integer
+                      description: The longest time from one to the next.
                     lastAt:
                       type: string
                       format: date-time

@@ -305,6 +305,9 @@ spec:
                   type: integer
                   minimum: 0
                   description: "Change it to give root a new password, which then shows in the connection Secret. Default: 0."
+                keyspaces:
+                  type: boolean
+                  description: Whether TiKV uses API v2 with TTL, as a TiDBPool needs. It can be chosen only when the Cluster is created.
                 encryption:
                   type: object
                   required:
@@ -407,6 +410,8 @@ spec:
               x-kubernetes-validations:
                 - rule: "has(oldSelf.encryption) && oldSelf.encryption.enabled ? has(self.encryption) && self.encryption == oldSelf.encryption : !has(self.encryption) || !self.encryption.enabled"
                   message: spec.encryption cannot be changed
+                - rule: (has(self.keyspaces) && self.keyspaces) == (has(oldSelf.keyspaces) && oldSelf.keyspaces)
+                  message: spec.keyspaces cannot be changed, since TiKV could not read its data
               description: What is wanted.
             status:
               type: object

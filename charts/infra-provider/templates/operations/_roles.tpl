@@ -13,7 +13,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- $selector := merge (dict "app.kubernetes.io/component" $role) (include "infra-provider.operationsSelector" $ | fromYaml) -}}
 {{- $labels := merge (deepCopy $selector) (include "infra-provider.labels" $ | fromYaml) -}}
 {{- $name := printf "%s-%s" (include "infra-provider.fullname" $) $role -}}
-{{- $visits := and (has $role (list "prober" "proxy" "chaos")) (not (empty $.Values.config.gardener)) -}}
+{{- $visits := and (has $role (list "prober" "proxy" "chaos" "manager")) (not (empty $.Values.config.gardener)) -}}
 {{- $roles = append $roles (merge (dict "key" $key "role" $role "name" $name "selector" $selector "labels" $labels "visitsShoots" $visits) $values) -}}
 {{- end -}}
 {{- end -}}
@@ -39,9 +39,18 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- else if eq .role "config-manager" -}}
 {{- $own = merge (dict "namespace" (.namespace | default $root.Release.Namespace) "bindAddress" (printf ":%d" (int .ports.config)) "webhookBindAddress" (printf ":%d" (int .ports.pushes))) $own -}}
+{{- else if eq .role "manager" -}}
+{{- $gateway := dict "image" (include "infra-provider.image" $root) "namespace" $root.Release.Namespace "serviceAccount" (include "infra-provider.gatewayAccount" $root) -}}
+{{- $defaults := dict "bindAddress" (printf ":%d" (int .ports.grpc)) "certDir" "/etc/infra-provider/tls" "gateway" $gateway -}}
+{{- $config = merge $config (pick $host "clusterConfig" "cloud") (dict "serverless" (merge (deepCopy $root.Values.config.serverless) $defaults)) -}}
 {{- end -}}
 {{- if $own -}}
 {{- $_ := set $config "operations" (dict .key $own) -}}
 {{- end -}}
 {{- toYaml $config -}}
+{{- end -}}
+
+{{/* It has no rights. Its tokens only tell the manager that a gateway is calling. */}}
+{{- define "infra-provider.gatewayAccount" -}}
+{{ include "infra-provider.fullname" . }}-gateway
 {{- end -}}

@@ -1,6 +1,7 @@
 {{- $secrets := .Values.secrets }}
-{{- $garden := ternary $secrets.gardenKubeconfig $secrets.gardenVisitorKubeconfig (empty $secrets.gardenVisitorKubeconfig.name) }}
 {{- range $role := include "infra-provider.roles" . | fromJsonArray }}
+{{- /* The manager adds machines to Shoots, which a visitor may not. */}}
+{{- $garden := ternary $secrets.gardenKubeconfig $secrets.gardenVisitorKubeconfig (or (eq .role "manager") (empty $secrets.gardenVisitorKubeconfig.name)) }}
 {{- $config := include "infra-provider.roleConfig" (merge (dict "root" $) .) }}
 {{- $metadata := dict "name" .name "namespace" $.Release.Namespace "labels" .labels }}
 ---
@@ -11,6 +12,13 @@ metadata:
   {{- with .serviceAccountAnnotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- if eq .role "manager" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- merge (dict "name" (include "infra-provider.gatewayAccount" $)) $metadata | toYaml | nindent 2 }}
+automountServiceAccountToken: false
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -69,7 +77,7 @@ spec:
           env:
             - name: HOME
               value: /tmp
-            {{- range $variable, $secret := dict "CLUSTER_CONFIG_TOKEN" (ternary $secrets.clusterConfigToken dict (eq .role "config-manager")) "OTEL_EXPORTER_OTLP_HEADERS" $secrets.tracingHeaders }}
+            {{- range $variable, $secret := dict "CLUSTER_CONFIG_TOKEN" (ternary $secrets.clusterConfigToken dict (has .role (list "config-manager" "manager"))) "OTEL_EXPORTER_OTLP_HEADERS" $secrets.tracingHeaders }}
             {{- if $secret.name }}
             - name: {{ $variable }}
               valueFrom:

@@ -26,7 +26,11 @@ metadata:
   name: {{ $fullname }}-{{ trimSuffix "-manager" .role }}
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- toYaml .labels | nindent 4 }}
+  {{- with .serviceAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
+  type: {{ .serviceType | default "ClusterIP" }}
   selector: {{- toYaml .selector | nindent 4 }}
   ports:
     {{- range $name, $port := $served }}
@@ -35,7 +39,8 @@ spec:
 {{- end }}
 {{- if $policy.enabled }}
 {{- $hosts := dict "podSelector" (dict "matchLabels" (include "infra-provider.selectorLabels" $ | fromYaml)) }}
-{{- $peers := dict "metrics" ($policy.metricsFrom | default (list (dict "namespaceSelector" dict))) "proxy" .proxyFrom "pushes" .pushesFrom "config" (ternary list (list $hosts) (not (empty $.Values.hostNetwork))) }}
+{{- $managers := dict "podSelector" (dict "matchLabels" (merge (dict "app.kubernetes.io/component" "manager") .selector)) }}
+{{- $peers := dict "metrics" ($policy.metricsFrom | default (list (dict "namespaceSelector" dict))) "proxy" .proxyFrom "pushes" .pushesFrom "grpc" .grpcFrom "config" (ternary list (list $hosts $managers) (not (empty $.Values.hostNetwork))) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

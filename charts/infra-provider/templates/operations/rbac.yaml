@@ -2,6 +2,11 @@
 {{- $watched := .Values.watchNamespace }}
 {{- range include "infra-provider.roles" . | fromJsonArray }}
 {{- $rules := get ($.Files.Get "generated/operations.yaml" | fromYaml) .role }}
+{{- if eq .role "manager" }}
+{{- range $rules.own }}
+{{- $_ := set . "resourceNames" (list (include "infra-provider.gatewayAccount" $)) }}
+{{- end }}
+{{- end }}
 {{- $grants := list (dict "name" .name "rules" (concat $rules.clusterScoped (ternary $rules.namespaced list (empty $watched)))) }}
 {{- $grants = append $grants (dict "name" (print .name "-leader-election") "namespace" $.Release.Namespace "rules" $rules.election) }}
 {{- $grants = append $grants (dict "name" (print .name "-own") "namespace" (.namespace | default $.Release.Namespace) "rules" $rules.own) }}

@@ -1,11 +1,12 @@
 /** The chart's RBAC rules: what the code declares, sorted by where it has to be granted. */
 
 import { Cluster, ConfigMap, Controllers, Election, type Kind, Namespace, Network, Rbac, Secret } from "@infra/core"
+import { Tokens } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
-import { kinds } from "@infra/operations/internal"
 import { Array as Arrays, Record as Records } from "effect"
 import * as Admission from "../Admission.js"
 import * as SelfManaged from "../certificate/SelfManaged.js"
+import { kinds } from "../Kinds.js"
 import { type Role, roles } from "../roles/Roles.js"
 
 type Permissions = ReadonlyArray<Rbac.Permission>
@@ -45,12 +46,13 @@ const readEvents = ["", "events.k8s.io"].map(
 )
 const reader = [...[...kinds, Namespace].map(Rbac.read), ...readEvents]
 
-/** The config manager reads and writes these only in its own namespace. */
-const isOwn = (role: string) => (role === "config-manager" ? on(Secret, ConfigMap) : () => false)
+/** What a role touches only in its own namespace. The chart limits the manager's to the gateways' ServiceAccount. */
+const isOwn = (role: string) => (role === "config-manager" ? on(Secret, ConfigMap) : on(Tokens.ServiceAccount))
 
 const ofRole = ({ permissions, lead }: Role, name: string) => {
   const [others, own] = Arrays.partition(permissions, isOwn(name))
-  const isEverywhere = (one: Rbac.Permission) => on(...platformKinds)(one) || one.resource.endsWith("reviews")
+  const isEverywhere = (one: Rbac.Permission) =>
+    on(Namespace, ...platformKinds)(one) || one.resource.endsWith("reviews")
   const [namespaced, clusterScoped] = Arrays.partition(others, isEverywhere)
   return {
     clusterScoped: rulesOf(clusterScoped),
@@ -58,8 +60,8 @@ const ofRole = ({ permissions, lead }: Role, name: string) => {
     own: rulesOf(own),
     election: rulesOf(lead ? Election.permissions : []),
     events: rulesOf(others.filter(({ resource }) => resource === "events")),
-    // Only the quota exporter signs in to Accounts.
-    accountSecrets: rulesOf(name === "quota-exporter" ? [Rbac.allow(Secret, ["get"])] : []),
+    // Only these two sign in to Accounts.
+    accountSecrets: rulesOf(name === "quota-exporter" || name === "manager" ? [Rbac.allow(Secret, ["get"])] : []),
   }
 }
 

@@ -46,6 +46,7 @@ const notInConfig = [
   "clusterConfig.token",
   "observability.clientSecret",
   "tracing.headers",
+  ...["bindAddress", "certDir", "gateway.namespace", "gateway.serviceAccount"].map((key) => `serverless.${key}`),
   ...["bindAddress", "certDir"].map((key) => `operations.proxy.${key}`),
   ...["namespace", "bindAddress", "webhookBindAddress", "certDir", "token"].map(
     (key) => `operations.configManager.${key}`,
@@ -132,6 +133,15 @@ const operations = struct({
   infraExporter: role(),
   chaos: role(),
   configManager: role({ config: port, pushes: port }, { pushesFrom: list(passedOn), namespace: orEmpty(label) }),
+  manager: role(
+    { grpc: port },
+    {
+      tlsSecretName: orEmpty(objectName),
+      grpcFrom: list(passedOn),
+      serviceType: oneOf("ClusterIP", "NodePort", "LoadBalancer"),
+      serviceAnnotations: map(text),
+    },
+  ),
 })
 
 /** Helm drops a key that is set to null, so the optional ones are those that the templates can do without. */

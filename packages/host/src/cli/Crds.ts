@@ -1,6 +1,6 @@
 import { Crd } from "@infra/core"
-import { kinds } from "@infra/operations/internal"
 import { Effect } from "effect"
+import { kinds } from "../Kinds.js"
 import * as Command from "./Command.js"
 import { toYaml } from "./manifests/Writing.js"
 import { print } from "./Output.js"

@@ -6,6 +6,7 @@ export const summaries = {
   "infra-exporter": "publish the state of every object",
   chaos: "run ChaosExperiments",
   "config-manager": "sync ConfigSources from git, and serve them to hosts",
+  manager: "run the serverless tier, and serve its gRPC API",
 } as const
 
 export type Name = keyof typeof summaries

@@ -1,12 +1,14 @@
-import type { Listener, Rbac } from "@infra/core"
+import { type Listener, Rbac } from "@infra/core"
 import { Chaos, ClusterProxy, ConfigManager, InfraExporter, Prober, QuotaExporter } from "@infra/operations"
 import { Effect, Layer } from "effect"
 import { invalid, type Settings } from "../Config.js"
 import type { Flags } from "../Flags.js"
+import { sharedKinds } from "../Kinds.js"
 import type { Services } from "../Layers.js"
 import { ownNamespace } from "../Leadership.js"
 import { StartupError } from "../StartupError.js"
 import type { BindAddress } from "../Values.js"
+import * as Manager from "./Manager.js"
 import type { Name } from "./Names.js"
 
 type Part = (settings: Settings, flags: Flags) => Layer.Layer<never, StartupError, Services>
@@ -67,9 +69,9 @@ export const roles: Readonly<Record<Name, Role>> = {
     lead: ({ operations }) => QuotaExporter.layer(operations?.quotaExporter),
   },
   "infra-exporter": {
-    permissions: InfraExporter.permissions,
+    permissions: [...InfraExporter.permissions, ...sharedKinds.map(Rbac.read)],
     lead: ({ operations }, { namespace }) =>
-      InfraExporter.layer({ ...operations?.infraExporter, namespace: namespace || undefined }),
+      InfraExporter.layer({ ...operations?.infraExporter, namespace: namespace || undefined, moreKinds: sharedKinds }),
   },
   chaos: { permissions: Chaos.permissions, lead: Chaos.layer },
   "config-manager": {
@@ -77,4 +79,5 @@ export const roles: Readonly<Record<Name, Role>> = {
     serve: configServer,
     lead: (settings) => inNamespace(settings, (namespace) => ConfigManager.layer({ namespace })),
   },
+  manager: Manager.role,
 }

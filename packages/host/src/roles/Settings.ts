@@ -41,3 +41,24 @@ export const RoleSettings = Schema.Struct({
     }),
   ),
 })
+
+const HostAndPort = Schema.String.pipe(
+  Schema.pattern(/^([\w.-]+|\[[\da-fA-F:.]+\]):[1-9]\d{0,4}$/, { message: () => "is not HOST:PORT" }),
+)
+
+/** The config's section `serverless`. */
+export const ServerlessSettings = Schema.Struct({
+  bindAddress: optional(BindAddress),
+  certDir,
+  advertiseAddress: optional(HostAndPort),
+  interval,
+  requestsPerSecond: optional(Count),
+  audiences: optional(Schema.Array(Schema.NonEmptyString)),
+  gateway: optional(
+    Schema.Struct({
+      image: optional(Schema.NonEmptyString),
+      namespace: optional(name(63)),
+      serviceAccount: optional(name(253)),
+    }),
+  ),
+})

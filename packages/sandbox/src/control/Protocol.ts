@@ -69,7 +69,15 @@ export const ClusterName = Schema.String.pipe(
 )
 
 /** What `--all` runs beside the host. */
-export const Role = Schema.Literal("prober", "proxy", "quota-exporter", "infra-exporter", "chaos", "config-manager")
+export const Role = Schema.Literal(
+  "prober",
+  "proxy",
+  "quota-exporter",
+  "infra-exporter",
+  "chaos",
+  "config-manager",
+  "manager",
+)
 export type Role = typeof Role.Type
 
 export const ProcessAction = Schema.Literal("kill", "stop", "start")

@@ -2,7 +2,7 @@
 
 import { readdir, readFile } from "node:fs/promises"
 import * as path from "node:path"
-import { Effect, type Scope } from "effect"
+import { Effect, Schema, type Scope } from "effect"
 import * as Yaml from "yaml"
 import type { Garden } from "../gardener/Garden.js"
 import { projectNamespace } from "../gardener/Kinds.js"
@@ -29,6 +29,10 @@ export const gardenSecret = "garden"
 
 export const location: Effect.Effect<string, SandboxError> = Packages.fileOf("@infra/sandbox", "dist/chart")
 
+const Definition = Schema.Struct({
+  spec: Schema.Struct({ group: Schema.String, versions: Schema.NonEmptyArray(Schema.Struct({ name: Schema.String })) }),
+})
+
 /** Runs `helm install`, and returns when the chart's kinds are served. */
 export const install = (
   server: ApiServer,
@@ -45,10 +49,10 @@ export const install = (
     })
     const program = (yield* Programs)("helm")
     yield* Processes.run({ name: "helm", program, args: ["install", name, chart, ...flags], env: goVariables })
-    const crds = yield* attempt(`read ${chart}`, () => readdir(path.join(chart, "generated", "crds")))
-    for (const file of crds) {
-      yield* Crds.served(server, { group: "cloud.pingcap.com", version: "v1", plural: path.parse(file).name })
-    }
+    const folder = path.join(chart, "generated", "crds")
+    for (const file of yield* attempt(`read ${chart}`, () => readdir(folder)))
+      for (const { spec } of yield* Manifests.read(path.join(folder, file), Definition))
+        yield* Crds.served(server, { group: spec.group, version: spec.versions[0].name, plural: path.parse(file).name })
     yield* Components.controllerManager(server)
   })
 

@@ -34,6 +34,7 @@ export const refOf = (name: Name): Ref => ({
 /** Who each is in the clouds. The others are nobody there. */
 const identities: { readonly [N in Name]?: { readonly aws: string; readonly gcp: string } } = {
   host: { aws: hostAccessKey, gcp: "sandbox-host" },
+  manager: { aws: hostAccessKey, gcp: "sandbox-host" },
   "quota-exporter": { aws: quotasAccessKey, gcp: "sandbox-quotas" },
 }
 

@@ -30,7 +30,7 @@ export interface Roles {
 
 export const none: Roles = { values: {}, start: () => Effect.succeed({ workloads: {}, variables: {} }) }
 
-const [source, tlsSecret, pushSecret] = ["fleet", "proxy-tls", "config-pushes"]
+const [source, tlsSecret, pushSecret] = ["fleet", "roles-tls", "config-pushes"]
 
 /** So that nobody waits for a probe or a push. */
 const settings = {
@@ -49,17 +49,19 @@ const secretOf = (name: string, stringData: object) => ({
 /** Gives the variables that lead to what it has made. */
 const provide = (server: ApiServer) =>
   Effect.gen(function* () {
-    const authority = yield* Pki.authority("proxy")
+    const authority = yield* Pki.authority("roles")
     const { cert, key } = yield* authority.server
     const [repository, token] = [yield* ConfigRepository.make, randomBytes(16).toString("hex")]
     const spec = { repository: pathToFileURL(repository).href, interval: "5s", webhookSecretRef: { name: pushSecret } }
     yield* Manifests.apply(server, [
-      secretOf(tlsSecret, { "tls.crt": cert, "tls.key": key }),
+      secretOf(tlsSecret, { "tls.crt": cert, "tls.key": key, "ca.crt": authority.cert }),
       secretOf(pushSecret, { token }),
       { apiVersion: "cloud.pingcap.com/v1", kind: "ConfigSource", metadata: { name: source }, spec },
     ])
+    const caFile = yield* write(path.join((yield* Directory).run, "roles-ca.crt"), authority.cert)
     return {
-      INFRA_PROXY_CA: yield* write(path.join((yield* Directory).run, "proxy", "ca.crt"), authority.cert),
+      INFRA_PROXY_CA: caFile,
+      INFRA_MANAGER_CA: caFile,
       INFRA_CONFIG_REPOSITORY: repository,
       INFRA_CONFIG_PUSH_TOKEN: token,
     }
@@ -67,8 +69,17 @@ const provide = (server: ApiServer) =>
 
 export const all: Effect.Effect<Roles, SandboxError, Directory | Scope.Scope> = Effect.gen(function* () {
   const auditPath = logOf(yield* Directory, "audit")
-  const { proxy, config, pushes } = yield* Effect.all({ proxy: reservePort, config: reservePort, pushes: reservePort })
-  const served: { readonly [R in Role]?: object } = { proxy: { proxy }, "config-manager": { config, pushes } }
+  const { proxy, config, pushes, grpc } = yield* Effect.all({
+    grpc: reservePort,
+    proxy: reservePort,
+    config: reservePort,
+    pushes: reservePort,
+  })
+  const served: { readonly [R in Role]?: object } = {
+    proxy: { proxy },
+    "config-manager": { config, pushes },
+    manager: { grpc },
+  }
   const each = yield* Effect.forEach(Role.literals, (role) =>
     Effect.map(Effect.all({ metrics: reservePort, health: reservePort }), (ports) => ({
       role,
@@ -78,12 +89,18 @@ export const all: Effect.Effect<Roles, SandboxError, Directory | Scope.Scope> = 
   const valuesOf = ({ role, ports }: (typeof each)[number]) =>
     [
       Strings.snakeToCamel(Strings.kebabToSnake(role)),
-      { enabled: true, ports, auditPath, ...(role === "proxy" && { tlsSecretName: tlsSecret }) },
+      {
+        enabled: true,
+        ports,
+        auditPath,
+        ...((role === "proxy" || role === "manager") && { tlsSecretName: tlsSecret }),
+      },
     ] as const
   const metrics = Records.fromIterableWith(each, ({ role, ports }) => [
     `INFRA_${Strings.kebabToSnake(role).toUpperCase()}_METRICS_URL`,
     `http://${loopback}:${ports.metrics}`,
   ])
+  const managerAddress = `${loopback}:${grpc}`
   const configUrl = `http://${loopback}:${config}/sources/${source}`
   return {
     values: {
@@ -91,6 +108,7 @@ export const all: Effect.Effect<Roles, SandboxError, Directory | Scope.Scope> = 
       secrets: { gardenVisitorKubeconfig: { name: Chart.gardenSecret, key: "visitor" } },
       config: {
         operations: settings,
+        serverless: { advertiseAddress: managerAddress, interval: "1s" },
         clusterConfig: { url: configUrl, interval: "1s" },
         addOns: { install: { "chaos-mesh": { enabled: true } } },
       },
@@ -108,6 +126,7 @@ export const all: Effect.Effect<Roles, SandboxError, Directory | Scope.Scope> = 
       )
       const urls = {
         INFRA_PROXY_URL: `https://${loopback}:${proxy}`,
+        INFRA_MANAGER_ADDRESS: managerAddress,
         INFRA_CONFIG_URL: configUrl,
         INFRA_CONFIG_PUSH_URL: `http://${loopback}:${pushes}/sources/${source}/webhook`,
       }

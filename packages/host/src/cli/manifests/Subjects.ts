@@ -1,8 +1,8 @@
-import { Cluster, Json, Kind, keyOf, Namespace, type Ref, Secret } from "@infra/core"
+import { Json, Kind, keyOf, Namespace, type Ref, Secret } from "@infra/core"
 import { didYouMean, isSlipFor } from "@infra/core/internal"
-import { kinds } from "@infra/operations/internal"
 import { Offline } from "@infra/webhooks/internal"
 import { Either, Predicate, Struct } from "effect"
+import { kinds } from "../../Kinds.js"
 import { type Finding, placeText } from "../Finding.js"
 import type { Document } from "./Documents.js"
 
@@ -19,8 +19,8 @@ export interface Subject extends Document {
 /** Parents first. */
 const resources: ReadonlyArray<Kind.Resource> = [Namespace, Secret, ...kinds]
 
-const ourVersion = Kind.apiVersionOf(Cluster)
-const ourKinds = kinds.map(({ kind }) => kind)
+const ourVersions = [...new Set(kinds.map(Kind.apiVersionOf))]
+const versionOf = (kind: string) => kinds.filter((it) => it.kind === kind).map(Kind.apiVersionOf)[0]
 
 export const findingOf = (
   { kind, ref, placeOf }: Subject,
@@ -37,12 +37,20 @@ export const findingOf = (
 /** Other groups have kinds such as Cluster and Backup too, so a kind alone does not show that ours was meant. */
 const slipIn = (apiVersion: string, kind: string): readonly [field: string, message: string] | undefined => {
   const [group = "", version] = apiVersion.split("/")
-  if (apiVersion === ourVersion) {
-    const hint = didYouMean(kind, ourKinds) || `; it has ${ourKinds.join(", ")}`
-    return ourKinds.includes(kind) ? undefined : ["kind", `${ourVersion} has no kind ${kind}${hint}`]
+  const home = versionOf(kind)
+  const unserved = (meant: string) =>
+    ["apiVersion", `${JSON.stringify(apiVersion)} is not served; did you mean ${meant}?`] as const
+  if (ourVersions.includes(apiVersion)) {
+    if (home)
+      return home === apiVersion
+        ? undefined
+        : ["apiVersion", `${apiVersion} has no kind ${kind}; did you mean ${home}?`]
+    const its = kinds.filter((it) => Kind.apiVersionOf(it) === apiVersion).map((it) => it.kind)
+    return ["kind", `${apiVersion} has no kind ${kind}${didYouMean(kind, its) || `; it has ${its.join(", ")}`}`]
   }
-  const meant = isSlipFor(group.trim(), Cluster.group) || (version === undefined && ourKinds.includes(kind))
-  return meant ? ["apiVersion", `${JSON.stringify(apiVersion)} is not served; did you mean ${ourVersion}?`] : undefined
+  const near = ourVersions.find((ours) => isSlipFor(group.trim(), ours.split("/")[0] ?? ""))
+  const meant = near ?? (version === undefined ? home : undefined)
+  return meant ? unserved(meant) : undefined
 }
 
 const identify = (document: Document, fallback: string): Either.Either<Subject, Finding> => {
@@ -57,7 +65,7 @@ const identify = (document: Document, fallback: string): Either.Either<Subject, 
   if (slip) return refuse(...slip)
 
   const resource = resources.find((it) => it.kind === kind && Kind.apiVersionOf(it) === apiVersion)
-  const ours = apiVersion === ourVersion
+  const ours = ourVersions.includes(apiVersion)
   if (ours && given && !Predicate.isRecord(given)) return refuse("metadata", "must be a map")
   const metadata = Predicate.isRecord(given) ? given : {}
   const written = metadata.namespace

@@ -1,7 +1,7 @@
 import { Kube, type KubeClient, Kubeconfig } from "@infra/core"
 import { didYouMean } from "@infra/core/internal"
-import { kinds } from "@infra/operations/internal"
 import { Clock, Effect, Either, Logger, LogLevel, type Scope } from "effect"
+import { kinds } from "../../Kinds.js"
 import * as Command from "../Command.js"
 import * as Flag from "../Flag.js"
 import { CommandError, note, Output, print } from "../Output.js"

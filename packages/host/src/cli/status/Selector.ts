@@ -1,6 +1,6 @@
 import { didYouMean } from "@infra/core/internal"
-import { kinds } from "@infra/operations/internal"
 import { Either } from "effect"
+import { kinds } from "../../Kinds.js"
 
 /** One object, or without a name all of a kind. */
 export interface Selector {

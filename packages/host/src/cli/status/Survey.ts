@@ -1,7 +1,7 @@
 import { type Api, Kind, Kube, type KubeClient, type KubeError, type RawObject, type Reads } from "@infra/core"
 import { type Lineage, type Link, lineageOf, type Standing, standingOf, subscribe } from "@infra/core/internal"
-import { kinds } from "@infra/operations/internal"
 import { Deferred, Effect, Schema, type Scope } from "effect"
+import { kinds } from "../../Kinds.js"
 import { CommandError } from "../Output.js"
 
 export interface Item extends Link, Standing, Lineage {

@@ -1,6 +1,6 @@
 import { Namespace, Secret } from "@infra/core"
-import { kinds } from "@infra/operations/internal"
 import { Effect, Either } from "effect"
+import { kinds } from "../../Kinds.js"
 import * as Admit from "../Admit.js"
 import * as Command from "../Command.js"
 import { inOrder, isError, lineOf } from "../Finding.js"

@@ -1,0 +1,75 @@
+import { Crd, Field, type Kind } from "@infra/core"
+import { DurationText, Fields, Quantity, Selector } from "@infra/core/internal"
+import { Schema } from "effect"
+import { common, Positive, Tier } from "./Common.js"
+
+const ClusterRef = Schema.Struct({
+  namespace: Field.required(Fields.Name, "Its namespace."),
+  name: Field.required(Fields.Name, "Its name."),
+})
+
+const Workers = Schema.Struct({
+  count: Field.required(Schema.Int.pipe(Schema.between(1, 500)), "How many machines."),
+  cpu: Field.required(Quantity.Quantity, "The cores of each."),
+  memory: Field.required(Quantity.Quantity, "The memory of each."),
+})
+
+const Ceilings = Schema.Struct({
+  pods: Field.withDefault(Schema.Int.pipe(Schema.between(1, 100)), 4, "Its TiDB pods."),
+  connections: Field.withDefault(Positive, 5000, "Its connections."),
+  requestUnitsPerSecond: Field.withDefault(Positive, 100_000, "The request units that it may use each second."),
+  branches: Field.withDefault(Schema.Int.pipe(Schema.between(0, 1000)), 5, "Its Branches."),
+})
+
+export const Endpoint = Schema.Struct({
+  gateway: Field.required(Schema.String, "The Gateway."),
+  host: Field.required(Schema.String, "Where MySQL clients connect."),
+  port: Field.required(Schema.Int, "The port."),
+  httpHost: Field.optional(Schema.String, "Where the HTTP door is, on port 443."),
+  service: Field.required(Schema.String, "The name by which the data plane's own pods reach the MySQL door."),
+  ca: Field.required(Schema.String, "The CA of its certificates, in PEM."),
+})
+export type Endpoint = typeof Endpoint.Type
+
+export const TiDBPool = Crd.define({
+  ...common,
+  kind: "TiDBPool",
+  scope: "Cluster",
+  description: "Machines for tenants' TiDB pods, on one Cluster's PD and TiKV.",
+  spec: Schema.Struct({
+    cluster: Field.required(Field.immutable(ClusterRef), "A Cluster that has spec.keyspaces. Cannot be changed."),
+    allowedNamespaces: Field.required(
+      Selector,
+      "Selects the namespaces that may create tenants in it; {} selects all.",
+    ),
+    template: Field.required(Fields.Name, "The TiDBServerTemplate."),
+    tier: Field.withDefault(
+      Field.immutable(Tier),
+      "Ordinary",
+      "Tenants of a VIP pool go first in TiKV, and by default never sleep. Cannot be changed.",
+    ),
+    workers: Field.optional(Workers, "Its own machines. Required, but on an existing cluster."),
+    standby: Field.withDefault(
+      Schema.Int.pipe(Schema.between(0, 500)),
+      0,
+      "How many pods wait, started, for a tenant to wake. It needs a TiDB with standby mode; with 0, each wake starts a pod.",
+    ),
+    idleAfter: Field.withDefault(DurationText, "5m", "How long a tenant keeps its last pod without a connection."),
+    perTenant: Field.withDefault(Ceilings, {}, "The most that one tenant gets, whatever it asks for."),
+  }),
+  status: Schema.Struct({
+    instanceId: Fields.instanceId,
+    clusterInstance: Field.optional(Schema.String, "Tells its Cluster from a later one of the same name."),
+    dataPlaneNamespace: Field.optional(Schema.String, "The namespace of its pods, in the Cluster's data plane."),
+    revision: Field.optional(Schema.String, "A digest of all that new pods are made from."),
+    endpoint: Field.optional(Endpoint, "The way in, as its Gateway has published it."),
+  }),
+  columns: [
+    { name: "Cluster", jsonPath: ".spec.cluster.name" },
+    { name: "Region", jsonPath: ".metadata.labels.cloud\\.pingcap\\.com/region" },
+    { name: "Tier", jsonPath: ".spec.tier" },
+    { name: "Standby", jsonPath: ".spec.standby", type: "integer" },
+    Fields.phaseColumn,
+  ],
+})
+export interface TiDBPool extends Kind.Type<typeof TiDBPool> {}

@@ -1,0 +1,137 @@
+import { DatabaseError, Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
+import { Fields, Instruments } from "@infra/core/internal"
+import { Cache, Clock, Data, Duration, Effect, Exit, Fiber, FiberSet, Schedule, Schema, type Scope } from "effect"
+import { Keyspace } from "../api/Keyspace.js"
+import { Branch, isQuotaSpent, ServerlessCluster, type Tenant } from "../api/Tenant.js"
+import * as Pod from "../pods/Pod.js"
+import { Tidb } from "../pods/Tidb.js"
+import { startMillis, wake } from "../pods/Wake.js"
+import * as Home from "../pools/Home.js"
+import { type Call, type Methods, method } from "./Method.js"
+import { Refusal } from "./Refusal.js"
+
+export const permissions: ReadonlyArray<Rbac.Permission> = [
+  ...Home.permissions,
+  ...[ServerlessCluster, Branch, Keyspace].map(Rbac.read),
+]
+
+/** A token for it is of no use at the API server, or for another pool. */
+export const audienceOf = (pool: string): string => `serverless.pingcap.com/pools/${pool}`
+
+const Request = Schema.Struct({
+  pool: Fields.Name,
+  userPrefix: Schema.String.pipe(Schema.maxLength(64)),
+  unreachablePods: Schema.optional(Schema.Array(Schema.String).pipe(Schema.maxItems(100))),
+})
+type Request = typeof Request.Type
+
+const unknown = new Refusal({ code: "NOT_FOUND", message: "no tenant of this pool has that prefix" })
+
+/** The tenant, if its route is open. */
+const find = ({ pool, userPrefix }: Request) =>
+  Effect.gen(function* () {
+    const [kube, query] = [yield* Kube, { where: { "status.userPrefix": userPrefix } }]
+    const [tenant]: ReadonlyArray<Tenant> = [
+      ...(yield* kube.list(ServerlessCluster, query)),
+      ...(yield* kube.list(Branch, query)),
+    ]
+    const { keyspace: name, limits } = tenant?.status ?? {}
+    const keyspace = name ? yield* kube.get(Keyspace, { name }) : undefined
+    const { claim } = keyspace?.spec ?? {}
+    if (!tenant || !name || !limits || !claim || keyspace?.spec.pool !== pool) return yield* unknown
+    const isSpent = isQuotaSpent(tenant.status, yield* Clock.currentTimeMillis)
+    const route = {
+      tenant: `${claim.kind}/${claim.namespace}/${claim.name}`,
+      restriction: isSpent ? "QUOTA_SPENT" : undefined,
+      maxConnections: limits.connections,
+    }
+    return { route, keyspace: name, home: yield* Home.homeOf(tenant, pool) }
+  })
+
+const backendsOf = (pods: ReadonlyArray<Pod.TidbPod>) =>
+  pods.map((pod) => ({ pod: pod.metadata.name, host: pod.status?.podIP, port: Pod.portOf(pod) }))
+
+/** A gateway's word is not enough to remove a pod. It must not answer us either. */
+const dropSilent = (home: Home.Home, keyspace: string, suspects: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    const tidb = yield* Tidb
+    const pods = (yield* Pod.podsOf(home, keyspace)).filter(
+      (pod) => Pod.isServing(pod) && suspects.includes(pod.metadata.name),
+    )
+    for (const pod of pods)
+      yield* Effect.catchIf(
+        tidb.loadOf(home, pod),
+        (error) => error instanceof DatabaseError && !error.noTunnel,
+        () => Pod.remove(home, pod),
+      )
+  })
+
+const whileWaking = Schedule.intersect(
+  Schedule.spaced("50 millis"),
+  Schedule.recurWhile((error: unknown) => error instanceof Waiting && error.reason === "Waking"),
+)
+
+/** The look-up and the wake, for gateways that run as this ServiceAccount. */
+export const make = (
+  gateways: Ref,
+): Effect.Effect<Methods<Home.Services>, never, Home.Services | Metrics | Scope.Scope> =>
+  Effect.gen(function* () {
+    const username = `system:serviceaccount:${gateways.namespace}:${gateways.name}`
+    const admit = ({ pool }: Request, call: Call) =>
+      Effect.filterOrFail(
+        call.authenticate([audienceOf(pool)]),
+        (user) => user.username === username,
+        () => new Refusal({ code: "PERMISSION_DENIED", message: `only ${username} may ask for routes` }),
+      )
+    const durations = yield* Instruments.histogram(
+      {
+        name: "infra_serverless_wake_duration_seconds",
+        help: "From a gateway's call to a pod that takes logins.",
+        labelNames: ["pool", "result"],
+      },
+      [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300],
+    )
+    const wakes = yield* Cache.make({
+      capacity: 10_000,
+      timeToLive: 0,
+      lookup: ({ pool, userPrefix }: Pick<Request, "pool" | "userPrefix">) =>
+        Effect.flatMap(find({ pool, userPrefix }), ({ home, keyspace }) => wake(home, keyspace)).pipe(
+          Effect.retry(whileWaking),
+          Effect.timeoutFail({
+            duration: startMillis,
+            onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
+          }),
+          Effect.exit,
+          Effect.timed,
+          Effect.flatMap(([took, exit]) => {
+            durations.observe({ pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" }, Duration.toSeconds(took))
+            return exit
+          }),
+        ),
+    })
+    // A standby ends if its activation is hung up on, so no caller's fiber runs that.
+    const fork = yield* FiberSet.makeRuntime()
+
+    return {
+      GetRoute: method(
+        Request,
+        Effect.fnUntraced(function* (request, call) {
+          yield* admit(request, call)
+          const { route, home, keyspace } = yield* find(request)
+          return { ...route, backends: backendsOf((yield* Pod.podsOf(home, keyspace)).filter(Pod.isServing)) }
+        }),
+      ),
+      Wake: method(
+        Request,
+        Effect.fnUntraced(function* (request, call) {
+          yield* admit(request, call)
+          const { pool, userPrefix, unreachablePods = [] } = request
+          const { route, home, keyspace } = yield* find(request)
+          if (route.restriction) return route
+          yield* dropSilent(home, keyspace, unreachablePods)
+          const pods = yield* Fiber.join(fork(Effect.interruptible(wakes.get(Data.struct({ pool, userPrefix })))))
+          return { ...route, backends: backendsOf(pods) }
+        }),
+      ),
+    }
+  })

@@ -1,0 +1,69 @@
+import { createRequire } from "node:module"
+import * as tls from "node:tls"
+import * as grpc from "@grpc/grpc-js"
+import { loadSync, type PackageDefinition, type ServiceDefinition } from "@grpc/proto-loader"
+import { ReflectionService } from "@grpc/reflection"
+import { Listener } from "@infra/core"
+import type { CertificateError } from "@infra/webhooks"
+import { KeyPair } from "@infra/webhooks/internal"
+import { Effect, Record as Records, type Scope } from "effect"
+import { HealthImplementation, protoPath as healthProto } from "grpc-health-check"
+import type { Dispatch } from "./Dispatch.js"
+import type { Methods } from "./Method.js"
+
+const space = "pingcap.serverless.v1alpha1"
+
+/** What was not sent is left out, so that a request's spec can be stored as it is. */
+export const loadProtos = (...services: ReadonlyArray<string>): PackageDefinition => {
+  const { resolve } = createRequire(import.meta.url)
+  const files = services.map((name) =>
+    resolve(`@infra/serverless/proto/${space.replaceAll(".", "/")}/${name.toLowerCase()}.proto`),
+  )
+  return loadSync([...files, healthProto], { enums: String, longs: Number })
+}
+
+const limits: grpc.ServerOptions = {
+  "grpc.max_receive_message_length": 1 << 18,
+  "grpc.max_concurrent_streams": 1024,
+  "grpc.max_connection_idle_ms": 300_000,
+  "grpc.enable_channelz": 0,
+}
+
+/** Serves these services, with health and reflection, until the scope closes. Gives the port. */
+export const serve = <R>(
+  { address, certDir }: { readonly address: Listener.Address; readonly certDir: string },
+  dispatch: Dispatch<R>,
+  services: Readonly<Record<string, Methods<R>>>,
+): Effect.Effect<number, Listener.ListenError | CertificateError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const [server, definitions] = [new grpc.Server(limits), loadProtos(...Object.keys(services))]
+    const health = new HealthImplementation({ "": "SERVING" })
+    for (const [name, methods] of Object.entries(services)) {
+      server.addService(
+        definitions[`${space}.${name}`] as ServiceDefinition,
+        Records.map(methods, (method, name) => dispatch(name, method)),
+      )
+      health.setStatus(`${space}.${name}`, "SERVING")
+    }
+    health.addToServer(server)
+    new ReflectionService(definitions).addToServer(server)
+
+    // TLS ends here and not in the library, which could not take a new certificate.
+    const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure())
+    const pair = yield* KeyPair.read(certDir)
+    const door = tls.createServer(
+      { ...pair, ALPNProtocols: ["h2"], handshakeTimeout: 10_000, noDelay: true },
+      (socket) => injector.injectConnection(socket),
+    )
+    door.maxConnections = 4096
+    door.on("tlsClientError", (_, socket) => socket.destroy())
+    yield* Effect.forkScoped(
+      Effect.interruptible(KeyPair.follow(KeyPair.read(certDir), pair, (next) => door.setSecureContext(next))),
+    )
+    const port = yield* Listener.listen(
+      Object.assign(door, { closeAllConnections: () => server.forceShutdown() }),
+      address,
+    )
+    yield* Effect.addFinalizer(() => Effect.sync(() => server.tryShutdown(() => {})))
+    return port
+  })
