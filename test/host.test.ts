@@ -80,7 +80,7 @@ test.each([
   [
     "another cluster's kubeconfig",
     ["--config", config, "--kubeconfig", sandbox.env.GARDEN_KUBECONFIG],
-    /cannot list accounts/,
+    /cannot list \w+\.cloud\.pingcap\.com/,
     /infra-provider crds/,
   ],
   [

@@ -49,7 +49,9 @@ describe("the commands", () => {
     cut.child.stdout.destroy()
     const args = ["apply", "--server-side", "--dry-run=server", "-f", "-"]
     const applied = await run("kubectl", args, { input: (await whole.ended).stdout })
-    expect(applied.match(/serverside-applied/g)).toHaveLength(10)
+    expect(applied.match(/serverside-applied/g)).toHaveLength(
+      (await kubectl.list("crds")).filter(({ spec }) => spec.names.categories?.includes("infra")).length,
+    )
     expect(await cut.ended).toEqual({ code: 0, stdout: "", stderr: "" })
   })
 

@@ -17,7 +17,7 @@ const secret = (name, stringData) => ({ apiVersion: "v1", kind: "Secret", metada
 const copy = documentsOf("data").find(({ kind }) => kind === "Cluster")
 
 /** Gives the job as soon as it has ended, however that was. */
-const untilEnded = async (object, phase = "Succeeded") => {
+export const untilEnded = async (object, phase = "Succeeded") => {
   const job = await eventually(async () => {
     const found = await kubectl.get(object)
     expect(found.status?.completedAt, `${object}: ${readyOf(found)?.message}`).toBeDefined()
@@ -28,7 +28,7 @@ const untilEnded = async (object, phase = "Succeeded") => {
   return job
 }
 
-const untilGone = (object) =>
+export const untilGone = (object) =>
   eventually(async () => {
     const found = await kubectl.get(object)
     expect(found, `${object}: ${readyOf(found)?.message}`).toBeNull()

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs"
 import { Crd } from "@infra/core"
-import { kinds } from "@infra/core/internal"
 import { Effect } from "effect"
 import { expect, test } from "vitest"
 import * as Command from "../src/cli/Command.js"
@@ -11,6 +10,7 @@ import * as Flag from "../src/cli/Flag.js"
 import { parse } from "../src/cli/manifests/Documents.js"
 import { CommandError, print } from "../src/cli/Output.js"
 import { command as version } from "../src/cli/Version.js"
+import { kinds } from "../src/Kinds.js"
 import { call } from "./support/Terminal.js"
 
 const flags = { filename: Flag.files, namespace: Flag.namespace("where"), recursive: Flag.recursive }

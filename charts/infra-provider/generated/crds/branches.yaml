@@ -159,20 +159,20 @@ spec:
                   properties:
                     connections:
                       type: integer
-                      minimum: 0
-                      exclusiveMinimum: true
+                      minimum: 1
+                      maximum: 1000000000
                       description: Through each replica of the gateway.
                       default: 400
                     requestUnitsPerSecond:
                       type: integer
-                      minimum: 0
-                      exclusiveMinimum: true
+                      minimum: 1
+                      maximum: 1000000000
                       description: Beyond this, TiKV holds its requests back.
                       default: 2000
                     requestUnitsPerMonth:
                       type: integer
-                      minimum: 0
-                      exclusiveMinimum: true
+                      minimum: 1
+                      maximum: 1000000000000000
                       description: "Beyond this, new connections are refused until the month ends, in UTC. Default: no limit."
                   description: The limits in force, within the pool's own.
                 usage:

@@ -90,8 +90,8 @@ spec:
                   default: 1
                 targetConnections:
                   type: integer
-                  minimum: 0
-                  exclusiveMinimum: true
+                  minimum: 1
+                  maximum: 1000000000
                   description: For each pod.
                   default: 200
                 targetCpuPercent:

@@ -187,14 +187,14 @@ spec:
                       default: 4
                     connections:
                       type: integer
-                      minimum: 0
-                      exclusiveMinimum: true
+                      minimum: 1
+                      maximum: 1000000000
                       description: Its connections.
                       default: 5000
                     requestUnitsPerSecond:
                       type: integer
-                      minimum: 0
-                      exclusiveMinimum: true
+                      minimum: 1
+                      maximum: 1000000000
                       description: The request units that it may use each second.
                       default: 100000
                     branches:

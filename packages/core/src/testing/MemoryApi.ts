@@ -1,4 +1,4 @@
-import { Effect, type ParseResult, Predicate, Schema } from "effect"
+import { Clock, Effect, type ParseResult, Predicate, Schema } from "effect"
 import {
   type Api,
   checkWriteGuard,
@@ -10,7 +10,7 @@ import {
 import { ApiError, Unreachable } from "../kube/Errors.js"
 import { merge } from "../kube/Json.js"
 import type { Resource } from "../kube/Kind.js"
-import { keyOf, type Ref } from "../kube/Meta.js"
+import { keyOf, type Ref, timestamp } from "../kube/Meta.js"
 import { pods } from "../kube/Wire.js"
 import type { Permission, Verb } from "../runtime/Rbac.js"
 import { type MemoryServer, type Revision, selects } from "./MemoryServer.js"
@@ -194,11 +194,17 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
       ),
     review: ({ plural }) =>
       new ApiError({ code: 404, reason: "NotFound", message: `${plural} is not served in memory` }),
-    request: (resource, _, subresource) =>
-      new ApiError({
-        code: 404,
-        reason: "NotFound",
-        message: `${resource.plural}/${subresource} is not served in memory`,
-      }),
+    request: (resource, ref, subresource) =>
+      subresource === "token"
+        ? allowed("create", resource, subresource).pipe(
+            Effect.zipRight(attempt(() => server.get(resource, ref))),
+            Effect.zipRight(Clock.currentTimeMillis),
+            Effect.map((now) => ({ status: { token: "stand-in", expirationTimestamp: timestamp(now + 86_400_000) } })),
+          )
+        : new ApiError({
+            code: 404,
+            reason: "NotFound",
+            message: `${resource.plural}/${subresource} is not served in memory`,
+          }),
   }
 }

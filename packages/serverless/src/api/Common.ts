@@ -28,6 +28,6 @@ export const clusterName = Field.required(
 
 export const Tier = Schema.Literal("Ordinary", "VIP")
 
-export const Positive = Schema.Int.pipe(Schema.positive())
+export const Positive = Schema.Int.pipe(Schema.between(1, 1_000_000_000))
 
 export const Revision = Schema.Int.pipe(Schema.nonNegative())

@@ -9,7 +9,7 @@ const Limits = Schema.Struct({
   connections: Field.withDefault(Positive, 400, "Through each replica of the gateway."),
   requestUnitsPerSecond: Field.withDefault(Positive, 2000, "Beyond this, TiKV holds its requests back."),
   requestUnitsPerMonth: Field.optional(
-    Positive,
+    Schema.Int.pipe(Schema.between(1, 1e15)),
     "Beyond this, new connections are refused until the month ends, in UTC. Default: no limit.",
   ),
 })

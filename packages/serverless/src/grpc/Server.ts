@@ -1,26 +1,15 @@
-import { createRequire } from "node:module"
 import * as tls from "node:tls"
 import * as grpc from "@grpc/grpc-js"
-import { loadSync, type PackageDefinition, type ServiceDefinition } from "@grpc/proto-loader"
+import type { ServiceDefinition } from "@grpc/proto-loader"
 import { ReflectionService } from "@grpc/reflection"
 import { Listener } from "@infra/core"
 import type { CertificateError } from "@infra/webhooks"
 import { KeyPair } from "@infra/webhooks/internal"
 import { Effect, Record as Records, type Scope } from "effect"
-import { HealthImplementation, protoPath as healthProto } from "grpc-health-check"
+import { HealthImplementation } from "grpc-health-check"
 import type { Dispatch } from "./Dispatch.js"
 import type { Methods } from "./Method.js"
-
-const space = "pingcap.serverless.v1alpha1"
-
-/** What was not sent is left out, so that a request's spec can be stored as it is. */
-export const loadProtos = (...services: ReadonlyArray<string>): PackageDefinition => {
-  const { resolve } = createRequire(import.meta.url)
-  const files = services.map((name) =>
-    resolve(`@infra/serverless/proto/${space.replaceAll(".", "/")}/${name.toLowerCase()}.proto`),
-  )
-  return loadSync([...files, healthProto], { enums: String, longs: Number })
-}
+import { describe, load, space } from "./Protos.js"
 
 const limits: grpc.ServerOptions = {
   "grpc.max_receive_message_length": 1 << 18,
@@ -36,7 +25,7 @@ export const serve = <R>(
   services: Readonly<Record<string, Methods<R>>>,
 ): Effect.Effect<number, Listener.ListenError | CertificateError, Scope.Scope> =>
   Effect.gen(function* () {
-    const [server, definitions] = [new grpc.Server(limits), loadProtos(...Object.keys(services))]
+    const [server, definitions] = [new grpc.Server(limits), load(Object.keys(services))]
     const health = new HealthImplementation({ "": "SERVING" })
     for (const [name, methods] of Object.entries(services)) {
       server.addService(
@@ -46,7 +35,7 @@ export const serve = <R>(
       health.setStatus(`${space}.${name}`, "SERVING")
     }
     health.addToServer(server)
-    new ReflectionService(definitions).addToServer(server)
+    new ReflectionService(describe(Object.keys(services))).addToServer(server)
 
     // TLS ends here and not in the library, which could not take a new certificate.
     const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure())

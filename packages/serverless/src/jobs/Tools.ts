@@ -49,9 +49,9 @@ export const lightning: Tool<ServerlessImport> = {
         user,
         password: Redacted.value(password),
         tls: "cluster",
-        security: { "ca-path": `${folder}/ca.crt` },
         "sql-mode": sqlMode,
       },
+      security: { "ca-path": `${folder}/ca.crt` },
       checkpoint: { enable: false },
       "tikv-importer": { backend: "tidb" },
     })

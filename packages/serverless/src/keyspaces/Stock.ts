@@ -28,7 +28,10 @@ export const controller: Controller.Controller<Kube | Installation> = Controller
     if (metadata.deletionTimestamp)
       return yield* new Waiting({ reason: "TiDBPoolDeleting", message: `TiDBPool ${pool} is being deleted` })
     const stock = (yield* kube.list(Keyspace, freeIn(pool))).filter(({ metadata }) => !metadata.deletionTimestamp)
-    for (let count = stock.length; count < free; count++) {
+    // The reply to the last one may have been lost, and the cache not have it yet.
+    const last = { name: nameFor(config.metadata.uid, run.status().made ?? 0) }
+    const isUnseen = stock.length < free && !(yield* kube.get(Keyspace, last)) && (yield* kube.live.get(Keyspace, last))
+    for (let count = stock.length + (isUnseen ? 1 : 0); count < free; count++) {
       // The number is used up first, so that the name of one that has come and gone is never taken again.
       const made = (run.status().made ?? 0) + 1
       yield* run.save({ made })

@@ -92,6 +92,8 @@ const restore = (around: Surroundings, namespace: string, spec: Spec): string | 
   if (refusal) return refusal
   const text = filesIn(cloud, block).get("backupmeta")
   if (text === undefined) return "NoSuchKey: backupmeta"
+  // A keyspace's rows are not kept, and those of the cluster itself are not touched.
+  if (spec.br.options?.some((option) => option.startsWith("--keyspace-name="))) return {}
   const { takenAt, databases: snapshot } = Schema.decodeSync(Snapshot)(text)
   if (log) {
     const { from = 1n, until = 0n } = MemoryLog.rangeOf(cloud, log) ?? {}

@@ -91,7 +91,7 @@ const balance = ({ server, cloud, hazard, retry }: Surroundings, { metadata }: R
     cloud.delete(id)
     return void server.patch(Service, metadata, { metadata: { finalizers: [] } })
   }
-  if (!MemoryDatabase.read(server, metadata.namespace ?? "").password)
+  if (metadata.name.startsWith("db-") && !MemoryDatabase.read(server, metadata.namespace ?? "").password)
     hazard(`${keyOf(metadata)} leads to a root without a password`)
   const synced = `testing.cloud.pingcap.com/synced-${digest(metadata.annotations ?? {}).slice(0, 8)}`
   if (metadata.finalizers?.includes(synced)) return

@@ -1,4 +1,4 @@
-// One story: the chart's six roles, each with only its own RBAC, around the quickstart's Cluster.
+// One story: the chart's six operations roles, each with only its own RBAC, around the quickstart's Cluster.
 
 import { createHmac } from "node:crypto"
 import { readFileSync, writeFileSync } from "node:fs"

@@ -1,0 +1,159 @@
+// Stand-ins for PD, for TiDB's status port, and for what runs pods in a data plane.
+
+import { Controller, DatabaseError, Kind, Kube, Metrics } from "@infra/core"
+import { Planes } from "@infra/core/internal"
+import { MemoryPorts, sideEffect, World } from "@infra/core/testing"
+import { Clock, Effect, Layer, Redacted } from "effect"
+import { logAnnotation } from "../../../core/src/testing/MemoryApi.js"
+import { plane, whole } from "../../../core/test/support/Running.js"
+import { labels } from "../../src/api/Common.js"
+import { Pd } from "../../src/keyspaces/Pd.js"
+import { Tidb } from "../../src/pods/Tidb.js"
+
+export const [Pod, Job, Deployment] = [whole("v1", "Pod"), whole("batch/v1", "Job"), whole("apps/v1", "Deployment")]
+
+/** By name: `{ id, state, config, rate, consumed, root, load }`. */
+export const keyspaces = World.state("PD", () => ({}))
+
+/** What a test can change. `jobs` is how their pods end: `well`, `badly` or `never`. Pods in `silent` do not answer. */
+export const mood = World.state("the mood", () => ({
+  hasStandbyMode: true,
+  jobs: "well",
+  silent: [],
+  poison: undefined,
+  started: [],
+}))
+
+const unreachable = new DatabaseError({ message: "no answer" })
+const change = (label, act) =>
+  sideEffect(label, Effect.suspend(act), { replyLost: unreachable, throttled: unreachable })
+
+const ways = { ENABLED: ["DISABLED"], DISABLED: ["ENABLED", "ARCHIVED"], ARCHIVED: ["TOMBSTONE"], TOMBSTONE: [] }
+
+const pd = (all) => ({
+  find: (_, name) => Effect.sync(() => all[name] && { ...all[name] }),
+  create: (_, name, config) =>
+    change("create a keyspace in PD", () => {
+      if (all[name]) return new DatabaseError({ message: "keyspace already exists" })
+      all[name] = { id: Object.keys(all).length + 1, state: "ENABLED", config }
+      return Effect.succeed({ ...all[name] })
+    }),
+  setState: (_, name, state) =>
+    change(`make a keyspace ${state} in PD`, () =>
+      all[name].state === state || ways[all[name].state].includes(state)
+        ? Effect.succeed({ ...Object.assign(all[name], { state }) })
+        : Effect.die(`cannot change keyspace state from ${all[name].state} to ${state}`),
+    ),
+  setRate: (_, { name }, rate) =>
+    change("set a rate in PD", () => Effect.succeed(void Object.assign(all[name], { rate }))),
+  consumptionOf: (_, name) => Effect.sync(() => all[name].consumed ?? 0),
+  removeGroup: (_, name) => change("remove a group in PD", () => Effect.succeed(void delete all[name].rate)),
+})
+
+const tidb = (all, state, client) => ({
+  activate: (_, pod, keyspace) =>
+    change("activate a pod", () =>
+      Effect.gen(function* () {
+        const found = yield* Effect.orDie((yield* client).live.get(Pod, pod.metadata))
+        if (!found || state.silent.includes(pod.metadata.name)) return yield* unreachable
+        const bound = state.started.find(([name]) => name === found.metadata.uid)?.[1]
+        if (bound && bound !== keyspace) return yield* Effect.die("a used pod was offered to another tenant")
+        if (all[keyspace]?.state !== "ENABLED") return false
+        if (!bound) state.started.push([found.metadata.uid, keyspace])
+        return true
+      }),
+    ),
+  loadOf: (_, { metadata }) =>
+    Effect.suspend(() => {
+      const load = {
+        connections: 0,
+        cores: 1,
+        cpuSeconds: 0,
+        queries: 0,
+        memoryBytes: 0,
+        ...all[metadata.labels[labels.keyspace]]?.load,
+      }
+      const isLeaving = metadata.labels[labels.state] === "draining" && !load.lingers
+      return state.silent.includes(metadata.name)
+        ? unreachable
+        : Effect.succeed(isLeaving ? { ...load, connections: 0 } : load)
+    }),
+  setUpRoot: (_, { metadata }, { keyspace, user, password }) =>
+    change("set up root", () => {
+      if (metadata.labels[labels.keyspace] !== keyspace) return Effect.die("root was set up in another tenant's pod")
+      all[keyspace].root = { user, password: Redacted.value(password) }
+      return Effect.succeed(true)
+    }),
+})
+
+export const layer = Layer.mergeAll(
+  MemoryPorts.layer,
+  Metrics.layer,
+  Planes.layer,
+  Layer.effect(Pd, Effect.map(keyspaces, pd)),
+  Layer.scoped(
+    Tidb,
+    Effect.gen(function* () {
+      return tidb(yield* keyspaces, yield* mood, Effect.provide(plane, yield* Effect.context()))
+    }),
+  ),
+)
+
+const runPod = (state) => (pod) =>
+  Effect.gen(function* () {
+    const [kube, { metadata, spec }] = [yield* Kube, pod]
+    if (pod.status || metadata.labels?.["app.kubernetes.io/component"] !== "tenant-tidb") return
+    const [{ args, resources }] = spec.containers
+    const lastTransitionTime = new Date(yield* Clock.currentTimeMillis).toISOString()
+    const isFailing = (args.includes("--standby") && !state.hasStandbyMode) || resources.limits.memory === state.poison
+    const conditions = [{ type: "Ready", status: isFailing ? "False" : "True", lastTransitionTime }]
+    yield* kube.patchStatus(Pod, pod, { phase: isFailing ? "Failed" : "Running", podIP: "192.0.2.1", conditions })
+  })
+
+const runJob = (state) => (job, run) =>
+  Effect.gen(function* () {
+    const [kube, { metadata, spec }] = [yield* Kube, job]
+    if (job.status?.conditions || metadata.labels?.["app.kubernetes.io/component"] !== "tenant-job") return
+    const ref = { namespace: metadata.namespace, name: `${metadata.name}-pod` }
+    const log =
+      state.jobs === "well"
+        ? '["restore table completed"]\ntidb lightning exit successfully\n'
+        : "AccessDenied for the-secret-key\n"
+    const draft = {
+      ...spec.template.metadata,
+      ...ref,
+      annotations: { [logAnnotation]: log },
+      ownerReferences: [Kind.controllerReference(Job, job)],
+    }
+    const pod = (yield* kube.get(Pod, ref)) ?? (yield* kube.create(Pod, { metadata: draft, spec: spec.template.spec }))
+    if (state.jobs === "never")
+      return yield* Effect.zipRight(
+        pod.status ? Effect.void : kube.patchStatus(Pod, pod, { phase: "Running" }),
+        run.recheck("1 minute"),
+      )
+    const exitCode = state.jobs === "well" ? 0 : 1
+    const terminated = { exitCode, message: exitCode ? log : undefined }
+    yield* kube.patchStatus(Pod, pod, {
+      phase: exitCode ? "Failed" : "Succeeded",
+      containerStatuses: [{ state: { terminated } }],
+    })
+    yield* kube.patchStatus(Job, job, { conditions: [{ type: exitCode ? "Failed" : "Complete", status: "True" }] })
+  })
+
+const runDeployment = (deployment) =>
+  Effect.gen(function* () {
+    const { metadata, spec, status } = deployment
+    if (status && status.observedGeneration === metadata.generation) return
+    const counts = { updatedReplicas: spec.replicas, availableReplicas: spec.replicas }
+    yield* (yield* Kube).patchStatus(Deployment, deployment, { observedGeneration: metadata.generation, ...counts })
+  })
+
+export const startWorkloads = Effect.gen(function* () {
+  const state = yield* mood
+  const all = [
+    Controller.plain(Pod, { reconcile: runPod(state) }),
+    Controller.plain(Job, { reconcile: runJob(state) }),
+    Controller.plain(Deployment, { reconcile: runDeployment }),
+  ]
+  yield* Effect.forkScoped(Effect.provideService(Controller.run(all), Kube, yield* plane))
+})

@@ -1,0 +1,145 @@
+import { it } from "@effect/vitest"
+import { Cluster, Controllers, Kube, Secret, secretData, secretValue } from "@infra/core"
+import { Tokens } from "@infra/core/internal"
+import { explore, World } from "@infra/core/testing"
+import { Gateway } from "@infra/gateway"
+import { Keyspace, KeyspacePoolConfig, ServerlessCluster, TiDBPool, TiDBServerTemplate } from "@infra/serverless"
+import { Effect } from "effect"
+import { applyNetwork, documentsOf, withSpec } from "../../../core/test/support/Examples.js"
+import { apply, statusOf } from "../../../core/test/support/Jobs.js"
+import { after, all } from "../../../core/test/support/Running.js"
+import { make as gateways } from "../../../gateway/src/deployment/Controller.js"
+import { labels } from "../../src/api/Common.js"
+import { controllersOf } from "../../src/Controllers.js"
+import { keyspaces, layer, mood, Pod, startWorkloads } from "./StandIns.js"
+
+const [cluster, template, pool, stock, gateway] = documentsOf("serverless")
+export const examples = { cluster, template, pool, stock, gateway }
+
+export const account = { namespace: "infra-provider", name: "gateway" }
+
+/** Made anew for each use, since a process's memory is in them. */
+export const everyController = () => [
+  ...Controllers.all,
+  ...controllersOf("15 seconds", new Map()),
+  gateways({
+    image: "infra-provider",
+    managerAddress: "manager.invalid:9090",
+    managerCa: Effect.succeed("a CA"),
+    account,
+  }),
+]
+
+export const applyShared = (world) =>
+  Effect.all([
+    applyNetwork(world),
+    world.apply(Cluster, cluster),
+    world.apply(TiDBServerTemplate, template),
+    keyspaces,
+    mood,
+  ])
+
+export const applyPool =
+  (spec = {}) =>
+  (world) =>
+    Effect.zipRight(applyShared(world), world.apply(TiDBPool, withSpec(pool, { standby: 0, ...spec })))
+
+export const applyGateway =
+  (spec = {}) =>
+  (world) =>
+    Effect.zipRight(
+      world.apply(Tokens.ServiceAccount, { metadata: account }),
+      world.apply(Gateway, withSpec(gateway, spec)),
+    )
+
+export const applyStock = (free) => (world) => world.apply(KeyspacePoolConfig, withSpec(stock, { free }))
+
+export const addTenant = (name = "demo", spec = {}) => apply(ServerlessCluster, name, spec)
+
+/** A pool with its Gateway. */
+export const open =
+  (spec = {}) =>
+  (world) =>
+    Effect.zipRight(applyPool(spec)(world), applyGateway()(world))
+
+/** The same with the tenant `demo`. */
+export const withTenant =
+  (spec = {}) =>
+  (world) =>
+    Effect.zipRight(after(open(spec)(world)), addTenant())
+
+export const addKeys = Effect.flatMap(World, (world) =>
+  world.apply(Secret, {
+    metadata: { name: "keys" },
+    data: secretData({ accessKeyId: "AKIATENANT", secretAccessKey: "the-secret-key" }),
+  }),
+)
+
+export const set = (changes) => Effect.map(mood, (state) => void Object.assign(state, changes))
+
+export const keyspaceOf = (name = "demo", kind = ServerlessCluster) =>
+  Effect.map(statusOf(kind, name), ({ keyspace }) => keyspace)
+
+/** What PD has of a tenant's keyspace, after these changes. */
+export const inPd = (changes = {}, name = "demo", kind = ServerlessCluster) =>
+  Effect.zipWith(keyspaces, keyspaceOf(name, kind), (found, keyspace) => Object.assign(found[keyspace], changes))
+
+export const statesInPd = Effect.map(keyspaces, (found) =>
+  Object.values(found)
+    .map(({ state }) => state)
+    .sort(),
+)
+
+export const stages = Effect.map(
+  Effect.flatMap(Kube, ({ live }) => live.list(Keyspace)),
+  (found) => found.map(({ spec }) => spec.stage).sort(),
+)
+
+export const tidbPods = Effect.map(all(Pod), (pods) => pods.filter(({ metadata }) => metadata.labels?.[labels.state]))
+
+export const podStates = Effect.map(tidbPods, (pods) =>
+  pods.map(({ metadata }) => metadata.labels[labels.state]).sort(),
+)
+
+export const secretOf = (name = "demo") =>
+  Effect.flatMap(World, (world) => world.get(Secret, { name: `${name}-connection` }))
+
+/** Whether the connection Secret has the account that the tenant's keyspace has. */
+export const connects = (name = "demo", kind = ServerlessCluster) =>
+  Effect.zipWith(
+    inPd({}, name, kind),
+    secretOf(name),
+    ({ root }, secret) =>
+      root.user === secretValue(secret, "username") && root.password === secretValue(secret, "password"),
+  )
+
+/** A test that starts from what `given` applies, once that has settled. */
+export const story = (name, given, body) =>
+  it.scoped(name, () =>
+    Effect.gen(function* () {
+      const world = yield* World
+      yield* startWorkloads
+      const program = yield* world.start(everyController(), layer)
+      yield* after(given(world))
+      yield* Effect.gen(() => body({ world, program }))
+    }).pipe(Effect.provide(World.layer)),
+  )
+
+/** Pods, keyspaces and certificates are random, so `expect` must say all that matters of them. */
+const random = /^(Pod|Keyspace|PD|the mood) |> (made|keyspace|accounts|userPrefix|snapshotTime|ca)$|issued-for$/
+
+/** `focus` names controllers. */
+export const survives = (name, { focus, ignore, ...scenario }) =>
+  it.live(`${name} survives a fault at every side effect`, () => {
+    const controllers = everyController()
+    return explore({
+      name,
+      controllers,
+      focus: controllers.filter((controller) => focus.includes(controller.name)),
+      layer,
+      alongside: () => startWorkloads,
+      quiet: "6 minutes",
+      ignore: ignore ? new RegExp(`${random.source}|${ignore.source}`) : random,
+      ...scenario,
+    })
+  })
