@@ -25,3 +25,7 @@ export const selects = (selector: Selector, labels: StringMap = {}): boolean =>
     const listed = value !== undefined && values.includes(value)
     return { In: listed, NotIn: !listed, Exists: value !== undefined, DoesNotExist: value === undefined }[operator]
   })
+
+/** Whether it leaves anything out. */
+export const isPicky = ({ matchLabels = {}, matchExpressions = [] }: typeof Selector.Type): boolean =>
+  Object.keys(matchLabels).length + matchExpressions.length > 0

@@ -1,5 +1,5 @@
 import { Cluster, Kube, type KubeError, Namespace, Network, Provider, ProviderType, Rbac } from "@infra/core"
-import { Rules as Core } from "@infra/core/internal"
+import { Rules as Core, isPicky } from "@infra/core/internal"
 import type { Fault, Rulebook } from "@infra/webhooks"
 import { Lookup } from "@infra/webhooks/internal"
 import { Clock, Effect } from "effect"
@@ -28,8 +28,11 @@ const toType = [Cluster, Network, Provider, ProviderType]
 const sameInstance = (object: Core.Proposed<{ spec: unknown }>, before: typeof object | undefined) =>
   Core.sameInstance(object.metadata, before?.metadata)
 
-const labelsAround = ({ metadata }: Core.Proposed<{ spec: unknown }>) =>
-  Effect.map(find(Namespace, { name: metadata.namespace ?? "" }), (namespace) => namespace?.metadata.labels)
+/** The namespace is looked for only if one of the pools cares. */
+const labelsAround = ({ metadata }: Core.Proposed<{ spec: unknown }>, pools: ReadonlyArray<TiDBPool>) =>
+  pools.some(({ spec }) => isPicky(spec.allowedNamespaces))
+    ? Effect.map(find(Namespace, { name: metadata.namespace ?? "" }), (namespace) => namespace?.metadata.labels)
+    : Effect.succeed(undefined)
 
 export const template: Book<TiDBServerTemplate> = {
   defaults: () => Effect.succeed({}),
@@ -88,8 +91,8 @@ export const cluster: Book<ServerlessCluster> = {
   defaults: Effect.fnUntraced(function* (object, before) {
     const named = object.spec.pool ?? before?.spec.pool
     // A pool from the same `kubectl apply` may not be in the cache yet, and the choice is for good.
-    const chosen =
-      named ?? Rules.choosePool(object, yield* (yield* Kube).live.list(TiDBPool), yield* labelsAround(object))
+    const pools = named ? [] : yield* (yield* Kube).live.list(TiDBPool)
+    const chosen = named ?? Rules.choosePool(object, pools, yield* labelsAround(object, pools))
     return withInstanceId(Rules.clusterDefaults(chosen), object, before)
   }),
   validate: confirmed(function* (object, before) {
@@ -100,7 +103,7 @@ export const cluster: Book<ServerlessCluster> = {
     return {
       faults: [
         ...checkParent({ field: "spec.pool", value: name, creating: true }, "the TiDBPool", found),
-        ...(found ? Rules.checkPool(object, found, yield* labelsAround(object)) : []),
+        ...(found ? Rules.checkPool(object, found, yield* labelsAround(object, [found])) : []),
       ],
     }
   }),

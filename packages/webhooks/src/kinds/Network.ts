@@ -1,14 +1,14 @@
 import { Kube, Namespace, Network, Provider, ProviderType, Rbac } from "@infra/core"
-import { Rules } from "@infra/core/internal"
+import { isPicky, Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
 import { checkParent, confirmed, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
 
 const checkAdmission = Effect.fnUntraced(function* (object: Rules.Proposed<Network>, provider: Provider) {
   const kube = yield* Kube
-  const { matchLabels = {}, matchExpressions = [] } = provider.spec.allowedNamespaces
-  const isPicky = Object.keys(matchLabels).length + matchExpressions.length > 0
-  const namespace = isPicky ? yield* find(Namespace, { name: object.metadata.namespace ?? "" }) : undefined
+  const namespace = isPicky(provider.spec.allowedNamespaces)
+    ? yield* find(Namespace, { name: object.metadata.namespace ?? "" })
+    : undefined
   // A rival from the same `kubectl apply` would not be in the cache yet. A name that we made up has none.
   const reads = Rules.network.choseShootName(object) ? kube.live : kube
   const namesakes = yield* reads.listMetadata(Network, { where: { "spec.shootName": object.spec.shootName ?? "" } })
