@@ -42,3 +42,9 @@ metadata:
   labels: { serverless.pingcap.com/pool: general }
 spec:
   pool: general
+---
+# The manager keeps one of these for each node of a pool, and deletes any other.
+apiVersion: serverless.pingcap.com/v1alpha1
+kind: NodeScore
+metadata: { name: general.worker-1 }
+spec: { pool: general, node: worker-1 }

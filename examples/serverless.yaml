@@ -25,6 +25,7 @@ spec:
   workers: { count: 3, cpu: 4, memory: 16Gi }
   # Only for a TiDB that has standby mode. With 0, each wake starts a pod.
   standby: 2
+  audit: { retention: 30d }
 ---
 apiVersion: serverless.pingcap.com/v1alpha1
 kind: KeyspacePoolConfig

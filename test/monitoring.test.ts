@@ -22,7 +22,7 @@ each("every %s query is PromQL, reads only this installation, and keeps the labe
 
 // A healthy host has no sample with most of these values.
 test("every phase, reason and state that a query names is a word of the product's", () => {
-  const source = ["packages/core/src", "packages/gardener/src", "packages/operations/src"]
+  const source = ["packages/core/src", "packages/gardener/src", "packages/operations/src", "packages/serverless/src"]
     .flatMap((root) => readdirSync(pathTo(root), { recursive: true }).map((file) => `${root}/${file}`))
     .filter((file) => file.endsWith(".ts") && !file.includes("/testing/"))
     .map((file) => readFileSync(pathTo(file), "utf8"))

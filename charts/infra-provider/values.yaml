@@ -151,6 +151,7 @@ operations:
     # Peers that may deliver pushes. Default: all. Only the hosts and the manager may read the config.
     pushesFrom: []
   # The serverless tier. It needs config.serverless.advertiseAddress, where the data planes reach its Service.
+  # Each of its parts has a switch in config.serverless.parts.
   manager:
     enabled: false
     replicas: 2

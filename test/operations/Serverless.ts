@@ -3,11 +3,11 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { expect, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import { untilEnded, untilGone } from "../support/Data.js"
 import { untilReady } from "../support/Quickstart.js"
 import { documentsOf, eventually, example, kubectl, kubectlFor, sandbox } from "../support/Sandbox.js"
-import { grpcurl, ofGroup, tenantOf } from "./Tenants.js"
+import { auditRecords, grpcurl, ofGroup, tenantOf } from "./Tenants.js"
 
 const [demo, other, staging] = ["demo", "other", "staging"].map(tenantOf)
 const item = "thé 茶"
@@ -160,6 +160,164 @@ test("an export of one tenant is imported into another", async () => {
   expect(await manage("ListExports", { namespace: "default", clusterName: "other" })).toEqual({})
 })
 
+describe("the fleet", () => {
+  const operate = (method, body = {}) => grpcurl(operator, `Operations/${method}`, { pool: "general", ...body })
+  const active = async () =>
+    (await podsOf("serverlesscluster/demo")).filter(
+      ({ metadata }) => metadata.labels["serverless.pingcap.com/state"] === "active",
+    )
+  const zonesOf = async (pods) =>
+    new Set(
+      await Promise.all(
+        pods.map(
+          async ({ spec }) => (await plane.get(`node/${spec.nodeName}`)).metadata.labels["topology.kubernetes.io/zone"],
+        ),
+      ),
+    )
+  let operator
+
+  /** Connects and reads again and again while `change` is under way, and gives the messages of the failures. */
+  const whileConnecting = async (change) => {
+    const [secret, failures] = [await demo.connectionSecret(), []]
+    let [isOver, reads] = [false, 0]
+    const client = (async () => {
+      for (; !isOver && reads < 2000; await sleep(100))
+        await demo.sql(["SELECT item FROM shop.orders"], secret).then(
+          () => reads++,
+          ({ message }) => failures.push(message),
+        )
+    })()
+    await change().finally(() => {
+      isOver = true
+      return client
+    })
+    expect(reads).toBeGreaterThan(5)
+    return failures
+  }
+
+  test("an upgrade replaces the pods in both zones, and no new connection fails", async () => {
+    await kubectl("delete", "--wait=false", "branch/staging", "serverlesscluster/other")
+    await kubectl.patch("tidbautoscaling/demo", { spec: { minReplicas: 2, maxReplicas: 2 } })
+    await eventually(async () => expect(await active()).toHaveLength(2))
+    const zones = (await zonesOf(await active())).size
+    const failures = await whileConnecting(async () => {
+      await kubectl.patch("tidbservertemplate/small", {
+        spec: { memory: "1536Mi", resize: { maxCpu: 1, maxMemory: "2Gi" } },
+      })
+      await eventually(async () =>
+        expect(
+          (await podsOf("serverlesscluster/demo")).map(({ spec }) => spec.containers[0].resources.limits.memory),
+        ).toEqual(["1536Mi", "1536Mi"]),
+      )
+    })
+    expect(failures).toEqual([])
+    expect((await zonesOf(await active())).size).toBeGreaterThanOrEqual(zones)
+    const metrics = await (await fetch(`${sandbox.env.INFRA_MANAGER_METRICS_URL}/metrics`)).text()
+    expect(metrics).toMatch(/^tidbupgrader_outdated_pods\{pool="general"\} 0$/m)
+    expect(metrics).toMatch(/^infra_api_load_up\{cluster="control-plane"\} 1$/m)
+  })
+
+  test("a node is drained by an operator only, a disruption budget is honoured, and no new connection fails", async () => {
+    const [{ metadata, spec }] = await active()
+    const node = spec.nodeName
+    expect(await grpcurl(token, "Operations/DrainNode", { pool: "general", node })).toMatch(/^PermissionDenied/)
+    await kubectl("create", "serviceaccount", "on-call")
+    await kubectl(
+      "create",
+      "clusterrolebinding",
+      "on-call",
+      "--clusterrole=infra-provider-pool-operator",
+      "--serviceaccount=default:on-call",
+    )
+    operator = (await kubectl("create", "token", "on-call")).trim()
+    await expect(
+      plane(
+        "drain",
+        node,
+        "--force",
+        "--dry-run=server",
+        "--timeout=1s",
+        `--pod-selector=serverless.pingcap.com/state=active`,
+      ),
+    ).rejects.toThrow("disruption budget")
+    await plane(
+      "create",
+      "poddisruptionbudget",
+      "theirs",
+      ...inPool,
+      "--min-available=9",
+      "--selector=serverless.pingcap.com/state=retired",
+    )
+
+    const stateOf = async () =>
+      (await plane.get(`pod/${metadata.name}`, ...inPool))?.metadata.labels["serverless.pingcap.com/state"]
+    const failures = await whileConnecting(async () => {
+      expect((await operate("DrainNode", { node })).pods).toBeGreaterThan(0)
+      await eventually(async () =>
+        expect(await (await fetch(`${sandbox.env.INFRA_MANAGER_METRICS_URL}/metrics`)).text()).toContain(
+          'action="EvictionRefused"',
+        ),
+      )
+      expect(await stateOf()).toBe("retired")
+      await plane("delete", "poddisruptionbudget/theirs", ...inPool)
+      await eventually(async () => expect(await stateOf()).toBeUndefined())
+    })
+    expect(failures).toEqual([])
+    await operate("UncordonNode", { node })
+  })
+
+  test("a busy pod is resized in place", async () => {
+    const [{ metadata }] = await active()
+    await plane("annotate", `pod/${metadata.name}`, ...inPool, "sandbox.infra/cpu=0.6")
+    await eventually(async () =>
+      expect((await plane.get(`pod/${metadata.name}`, ...inPool)).spec.containers[0].resources.limits.cpu).toBe("800m"),
+    )
+  })
+
+  test("the pods of a node that is lost are replaced, while clients go on connecting", async () => {
+    const gateways = (await plane.list("pods", ...inPool, "-l", "app.kubernetes.io/component=gateway")).map(
+      ({ spec }) => spec.nodeName,
+    )
+    const spare = (await kubectl.list("nodescores")).find(
+      ({ spec, status }) => status.state === "Ready" && !gateways.includes(spec.node),
+    ).spec.node
+    await kubectl.patch("tidbautoscaling/demo", { spec: { minReplicas: 1, maxReplicas: 1 } })
+    await eventually(async () => expect(await active()).toHaveLength(1))
+    await operate("MoveTenant", { ...named("demo"), node: spare })
+    await eventually(async () => expect((await active()).map(({ spec }) => spec.nodeName)).toEqual([spare]))
+    const failures = await whileConnecting(async () => {
+      await plane("annotate", `node/${spare}`, "sandbox.infra/dead=true")
+      await eventually(async () => expect((await kubectl.get(`nodescore/general.${spare}`)).status.state).toBe("Dead"))
+      await eventually(async () => expect((await active()).map(({ spec }) => spec.nodeName === spare)).toEqual([false]))
+    })
+    expect(failures.length, "at most the one that was under way").toBeLessThanOrEqual(1)
+    await plane("annotate", `node/${spare}`, "sandbox.infra/dead-")
+  })
+
+  test("a suspended tenant is refused, a deleted one is recovered, and the audit log has both kinds of record", async () => {
+    await operate("SuspendTenant", named("demo"))
+    await eventually(() => expect(demo.sql(["SELECT 1"])).rejects.toThrow("suspended"))
+    await operate("ResumeTenant", named("demo"))
+    const { metadata } = (await kubectl.list("keyspaces")).find(({ spec }) => spec.claim?.name === "other")
+    expect(await operate("RecoverTenant", { keyspace: metadata.name })).toEqual({})
+    await untilReady("serverlesscluster/other")
+    expect(await other.sql(["SELECT COUNT(*) AS n FROM shop.orders"])).toEqual([{ n: 2 }])
+
+    const { bucket } = (await kubectl.get("network/shop")).status.backupStore
+    const records = await auditRecords(bucket, "ServerlessCluster/default/demo/")
+    expect(records).toContainEqual(
+      expect.objectContaining({ audit: "connection", user: expect.stringMatching(/\.root$/) }),
+    )
+    expect(records).toContainEqual(
+      expect.objectContaining({
+        audit: "management",
+        method: "SuspendTenant",
+        user: "system:serviceaccount:default:on-call",
+      }),
+    )
+  })
+})
+
 test("known routes keep working while the manager is dead", async () => {
   await demo.sql(["SELECT 1"])
   await sandbox.role("manager").kill()
@@ -175,7 +333,6 @@ test("deleting it all at once leaves no keyspace, namespace or load balancer", a
   await kubectl(
     "delete",
     "--wait=false",
-    "branch/staging",
     "serverlesscluster/other",
     "export/all",
     "serverlessimport/all",

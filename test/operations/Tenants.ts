@@ -4,10 +4,13 @@ import { writeFileSync } from "node:fs"
 import { request } from "node:https"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
+import { gunzipSync } from "node:zlib"
+import { S3 } from "@aws-sdk/client-s3"
 import { connect } from "@tidbcloud/serverless"
 import { Effect } from "effect"
 import { expect } from "vitest"
 import { prefixForChecks } from "../../packages/sandbox/src/programs/Conda.js"
+import { clientOf } from "../support/Aws.js"
 import { databaseOf } from "../support/Quickstart.js"
 import { run, sandbox, start } from "../support/Sandbox.js"
 
@@ -78,4 +81,16 @@ export const grpcurl = async (token, method, body?) => {
     .ended
   if (code !== 0) return /Code: (\w+)\s+Message: (.*)/.exec(stderr)?.slice(1).join(": ") ?? stderr
   return body ? JSON.parse(stdout) : stdout.trim().split("\n")
+}
+
+/** What the bucket has in the audit folders of one tenant. */
+export const auditRecords = async (Bucket, folder) => {
+  const s3 = clientOf(S3)
+  const { Contents = [] } = await s3.listObjectsV2({ Bucket })
+  const files = await Promise.all(
+    Contents.filter(({ Key }) => Key.includes(folder)).map(({ Key }) =>
+      s3.getObject({ Bucket, Key }).then(({ Body }) => Body.transformToByteArray()),
+    ),
+  )
+  return files.flatMap((bytes) => gunzipSync(bytes).toString().trim().split("\n")).map((line) => JSON.parse(line))
 }

@@ -118,3 +118,67 @@ groups:
           description: >-
             The newest commit of {{ $labels.source }} is rejected, or its repository cannot be read.
           runbook_url: docs/operations/alerts.md#infraproviderconfignotsynced
+
+      - alert: InfraProviderUpgradeHalted
+        expr: |
+          max by (job, pool) (tidbupgrader_halted{job="infra-provider-ops"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: A pool's upgrade has halted.
+          description: >-
+            Pods of the new revision of TiDBPool {{ $labels.pool }} have failed.
+          runbook_url: docs/operations/alerts.md#infraproviderupgradehalted
+
+      - alert: InfraProviderRecoveryStopped
+        expr: |
+          max by (job, pool) (infra_serverless_recovery_stopped{job="infra-provider-ops"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: Many of a pool's nodes look dead.
+          description: >-
+            No pod of TiDBPool {{ $labels.pool }} is moved or removed until fewer do.
+          runbook_url: docs/operations/alerts.md#infraproviderrecoverystopped
+
+      - alert: InfraProviderBackgroundWorkLate
+        expr: |
+          max by (job, pool) (infra_serverless_work_overdue_seconds{job="infra-provider-ops"}) > 21600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Tenants' background work is late.
+          description: >-
+            A tenant of TiDBPool {{ $labels.pool }} has waited six hours to be woken for it.
+          runbook_url: docs/operations/alerts.md#infraproviderbackgroundworklate
+
+      - alert: InfraProviderAuditBufferFilling
+        expr: |
+          max by (job) (infra_serverless_audit_buffer_bytes{job="infra-provider-ops"}) > 16e6
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Audit records are not being stored.
+          description: >-
+            A manager's buffer is half full.
+          runbook_url: docs/operations/alerts.md#infraproviderauditbufferfilling
+
+      - alert: InfraProviderApiLoadHigh
+        expr: |
+          sum by (job, cluster, source) (infra_api_load_requests_per_second{job="infra-provider-ops", source=~"resource|etcd"}) > 1000
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: An API server or its etcd is busy.
+          description: >-
+            {{ $labels.cluster }} has had over 1,000 requests a second, by {{ $labels.source }}, for 15 minutes.
+          runbook_url: docs/operations/alerts.md#infraproviderapiloadhigh
+
+      - alert: InfraProviderApiRejecting
+        expr: |
+          sum by (job, cluster) (infra_api_load_requests_per_second{job="infra-provider-ops", source="rejected"}) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: An API server turns requests away.
+          description: >-
+            {{ $labels.cluster }} has rejected over one a second for ten minutes.
+          runbook_url: docs/operations/alerts.md#infraproviderapirejecting

@@ -15,4 +15,5 @@ includedPermissions:
   - storage.managedFolders.create
   - storage.managedFolders.delete
   - storage.managedFolders.setIamPolicy
+  - storage.objects.create
   - storage.objects.delete

@@ -7,9 +7,7 @@ import { Effect, Either, Predicate, Schema } from "effect"
 import { AddOnSettings } from "./AddOns.js"
 import { RoleSettings, ServerlessSettings } from "./roles/Settings.js"
 import { StartupError } from "./StartupError.js"
-import { BindAddress, isHttpUrl, name, optional, PositiveDuration, Switch } from "./Values.js"
-
-const HttpUrl = Schema.String.pipe(Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"))
+import { BindAddress, HttpUrl, name, optional, PositiveDuration, Switch } from "./Values.js"
 
 const PolicyName = Schema.String.pipe(
   Schema.pattern(/^[\w+=,.@-]{1,128}$/, { message: () => "is not the name of an IAM policy; give no ARN or path" }),

@@ -51,6 +51,10 @@ export const Switch: Schema.Schema<boolean, string> = parsed(
 
 export const isHttpUrl = (text: string): boolean => /^https?:/.test(text) && URL.canParse(text)
 
+export const HttpUrl: Schema.Schema<string> = Schema.String.pipe(
+  Schema.filter((text) => isHttpUrl(text) || "is not an http or https URL"),
+)
+
 export const name = (longest: number): Schema.Schema<string> =>
   Schema.String.pipe(
     Schema.pattern(new RegExp(`^[a-z0-9]([-a-z0-9]{0,${longest - 2}}[a-z0-9])?$`), {

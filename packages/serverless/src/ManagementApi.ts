@@ -1,12 +1,17 @@
 import type { Cloud, DataPlane, Installation, Kube, Listener, Metrics, Rbac, Ref } from "@infra/core"
 import { Planes, Reviews } from "@infra/core/internal"
 import type { CertificateError } from "@infra/webhooks"
-import { Effect, Layer } from "effect"
+import { Duration, Effect, Layer } from "effect"
+import * as Collector from "./audit/Collector.js"
+import { recorder } from "./audit/Errands.js"
 import * as Dispatch from "./grpc/Dispatch.js"
 import * as Management from "./grpc/Management.js"
+import * as Operations from "./grpc/Operations.js"
 import * as Routes from "./grpc/Routes.js"
 import * as Server from "./grpc/Server.js"
+import { isOn, type Parts } from "./Parts.js"
 import type * as Home from "./pools/Home.js"
+import * as Workload from "./worker/Protocol.js"
 
 export interface Options {
   readonly address: Listener.Address
@@ -18,12 +23,22 @@ export interface Options {
   readonly requestsPerSecond?: number | undefined
   /** Takes only users' tokens that were issued for one of these. Default: those that the API server itself takes. */
   readonly audiences?: ReadonlyArray<string> | undefined
+  /** The `Manager`'s. Audit records are written at twice this. Default: 15 seconds. */
+  readonly interval?: Duration.DurationInput | undefined
+  readonly parts?: Parts | undefined
+  /** Serves TiDB's external-workload protocol here too, to clients with a certificate from `clientCa`, in PEM. */
+  readonly workload?:
+    | { readonly address: Listener.Address; readonly certDir: string; readonly clientCa: string }
+    | undefined
 }
 
 export const permissions: ReadonlyArray<Rbac.Permission> = [
   ...Reviews.permissions,
   ...Management.permissions,
   ...Routes.permissions,
+  ...Operations.permissions,
+  ...Collector.permissions,
+  ...Workload.permissions,
 ]
 
 /** Serves the gRPC API, to users and to gateways. Any number can run at once, with or without the `Manager`. */
@@ -32,9 +47,30 @@ export const layer = (
 ): Layer.Layer<never, Listener.ListenError | CertificateError, Kube | Installation | Cloud | DataPlane | Metrics> =>
   Layer.scopedDiscard(
     Effect.gen(function* () {
-      const { requestsPerSecond = 20, audiences, gatewayAccount } = options
-      const services = { Management: Management.methods, Routes: yield* Routes.make(gatewayAccount) }
-      const dispatch = yield* Dispatch.make<Home.Services>({ requestsPerSecond, audiences })
-      yield* Effect.logInfo(`Serving the management API on port ${yield* Server.serve(options, dispatch, services)}`)
+      const {
+        requestsPerSecond = 20,
+        audiences,
+        gatewayAccount,
+        interval = "15 seconds",
+        parts = {},
+        workload,
+      } = options
+      const collector = isOn(parts, "auditLog")
+        ? yield* Collector.make(2 * Duration.toMillis(interval))
+        : Collector.none
+      const onErrand = isOn(parts, "auditLog") ? yield* recorder(collector) : () => Effect.void
+      const routes = yield* Routes.make(gatewayAccount, collector)
+      const dispatch = yield* Dispatch.make<Home.Services>({ requestsPerSecond, audiences, onErrand })
+      const port = yield* Server.serve(options, dispatch, [
+        ["pingcap.serverless.v1alpha1.Management", Management.methods],
+        ["pingcap.serverless.v1alpha1.Routes", routes],
+        ...(isOn(parts, "opsService") ? [["pingcap.serverless.v1alpha1.Operations", Operations.methods] as const] : []),
+      ])
+      yield* Effect.logInfo(`Serving the management API on port ${port}`)
+      if (!workload || !isOn(parts, "worker")) return
+      const other = yield* Server.serve(workload, dispatch, [
+        ["externalworkloadpb.ExternalWorkloadController", Workload.methods],
+      ])
+      yield* Effect.logInfo(`Serving the external-workload protocol on port ${other}`)
     }),
   ).pipe(Layer.provide(Planes.layer))

@@ -1,43 +1,51 @@
-import { type Cloud, type DataPlane, type Installation, Kube, type Metrics, type Rbac } from "@infra/core"
-import { Background, Collector, Planes } from "@infra/core/internal"
-import { type Duration, Effect, Layer } from "effect"
+import type { Cloud, DataPlane, Installation, Kube, Metrics, Rbac } from "@infra/core"
+import { Background, Instruments, Planes } from "@infra/core/internal"
+import { Duration, Effect, Layer } from "effect"
 import { Keyspace } from "./api/Keyspace.js"
+import { TiDBPool } from "./api/TiDBPool.js"
 import { controllersOf } from "./Controllers.js"
-import type { Histories } from "./pods/Controller.js"
+import * as Ledger from "./Ledger.js"
+import { isOn, type Parts } from "./Parts.js"
+import * as Gauges from "./watch/Gauges.js"
+import * as Monitors from "./watch/Monitors.js"
+import * as Notifier from "./watch/Notifier.js"
 
 export interface Options {
-  /** How often the pods of an awake tenant are asked for their load, and its request units counted. Default: 15 seconds. */
+  /** How often each pool and each awake tenant is looked at. Default: 15 seconds. */
   readonly interval?: Duration.DurationInput | undefined
+  readonly parts?: Parts | undefined
+  /** Who is told of critical events. Default: nobody. */
+  readonly receivers?: ReadonlyArray<Notifier.Receiver> | undefined
 }
 
-export const permissions: ReadonlyArray<Rbac.Permission> = controllersOf(0, new Map()).flatMap(
+/** The part `apiLoad` also needs to get the path `/metrics`. */
+export const permissions: ReadonlyArray<Rbac.Permission> = controllersOf(Ledger.make(0)).flatMap(
   ({ permissions }) => permissions,
 )
 
-const publish = (histories: Histories) =>
-  Effect.gen(function* () {
-    const keyspaces = Effect.map(Collector.cached((yield* Kube).list(Keyspace)), (all = []) => all)
-    yield* Collector.gauge(
-      { name: "infra_serverless_keyspaces", help: "Keyspaces, by pool and stage.", labelNames: ["pool", "stage"] },
-      Effect.map(keyspaces, (all) => all.map(({ spec: { pool, stage } }) => [{ pool, stage }, 1])),
-    )
-    yield* Collector.gauge(
-      { name: "infra_serverless_awake_tenants", help: "Tenants that have a TiDB pod, by pool.", labelNames: ["pool"] },
-      Effect.map(keyspaces, (all) =>
-        all.map(({ metadata, spec: { pool } }) => [{ pool }, Number(histories.has(metadata.uid))]),
-      ),
-    )
-  })
-
-/** Reconciles every kind of the group. Run one at a time, as under an election. */
+/** Reconciles every kind of the group, and keeps the fleet healthy. Run one at a time, as under an election. */
 export const layer = ({
   interval = "15 seconds",
+  parts = {},
+  receivers = [],
 }: Options = {}): Layer.Layer<never, never, Kube | Installation | Cloud | DataPlane | Metrics> =>
   Layer.scopedDiscard(
     Effect.gen(function* () {
-      const histories: Histories = new Map()
-      yield* Background.forgetGone(Keyspace, histories)
-      yield* publish(histories)
-      for (const controller of controllersOf(interval, histories)) yield* Background.run(controller)
+      const actions = yield* Instruments.counter({
+        name: "infra_serverless_actions_total",
+        help: "What the manager has done to keep a pool healthy.",
+        labelNames: ["pool", "action"],
+      })
+      const ledger = Ledger.make(Duration.toMillis(interval), parts, (pool, action, times) =>
+        actions.inc({ pool, action }, times),
+      )
+      yield* Background.forgetGone(Keyspace, ledger.histories, { by: "name" })
+      for (const memory of [ledger.pools, ledger.backlogs])
+        yield* Background.forgetGone(TiDBPool, memory, { by: "name" })
+      yield* Gauges.publish(ledger)
+      for (const controller of controllersOf(ledger)) yield* Background.run(controller)
+      yield* Notifier.start(receivers, ledger.intervalMillis)
+      // An API server's metrics are megabytes.
+      if (isOn(parts, "apiLoad")) yield* Monitors.start(Math.max(4 * ledger.intervalMillis, 20_000))
     }),
   ).pipe(Layer.provide(Planes.layer))

@@ -3,6 +3,7 @@
 export { routes as admissionRoutes } from "./admission/Judges.js"
 export { Export, ServerlessImport } from "./api/Jobs.js"
 export { Keyspace, KeyspacePoolConfig } from "./api/Keyspace.js"
+export { NodeScore } from "./api/NodeScore.js"
 export { Branch, ServerlessCluster } from "./api/Tenant.js"
 export { TiDBAutoscaling } from "./api/TiDBAutoscaling.js"
 export { TiDBPool } from "./api/TiDBPool.js"

@@ -1,4 +1,5 @@
 import { expect } from "@effect/vitest"
+import { Kube } from "@infra/core"
 import { Gateway } from "@infra/gateway"
 import {
   Branch,
@@ -13,9 +14,9 @@ import {
 } from "@infra/serverless"
 import { Effect } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
-import { apply, launches, operator, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
-import { all, inCloud, pools } from "../../core/test/support/Running.js"
-import { Job } from "./support/StandIns.js"
+import { apply, get, launches, operator, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
+import { after, all, inCloud, pools } from "../../core/test/support/Running.js"
+import { breaches, Job } from "./support/StandIns.js"
 import {
   addKeys,
   addTenant,
@@ -23,18 +24,24 @@ import {
   applyPool,
   applyShared,
   applyStock,
+  awake,
   connects,
   examples,
   inPd,
+  keyspaceOf,
   open,
   podStates,
+  putAudit,
   stages,
   statesInPd,
   survives,
+  tidbPods,
   withTenant,
 } from "./support/Tier.js"
 
-const is = (facts, expected) => () => Effect.map(Effect.all(facts), (found) => expect(found).toEqual(expected))
+/** Also checks what must never have happened on the way. */
+const is = (facts, expected) => () =>
+  Effect.map(Effect.all([...facts, breaches]), (found) => expect(found).toEqual([...expected, []]))
 const count = (effect) => Effect.map(effect, ({ length }) => length)
 const without = (unwanted) => (effect) => Effect.map(effect, (found) => found.filter((one) => !unwanted.test(one)))
 const poolMachines = without(/^(pd|tikv|tidb) /)(pools)
@@ -42,9 +49,9 @@ const poolMachines = without(/^(pd|tikv|tidb) /)(pools)
 const live = [without(/Released/)(stages), without(/DISABLED/)(statesInPd)]
 
 survives("a new pool", {
-  focus: ["tidbservertemplate", "tidbpool", "standby-pods", "cluster"],
+  focus: ["tidbservertemplate", "tidbpool", "standby-pods"],
   given: applyShared,
-  when: (world) => world.apply(TiDBPool, withSpec(examples.pool, { standby: 1 })),
+  when: (world) => world.apply(TiDBPool, withSpec(examples.pool, { standby: 1, audit: undefined })),
   subject: { kind: TiDBPool, name: "general" },
   expect: is([stateOf(TiDBPool, "general"), podStates, count(poolMachines)], ["Normal Ready", ["standby"], 1]),
   expectDeleted: is([podStates, poolMachines], [[], []]),
@@ -52,7 +59,7 @@ survives("a new pool", {
 })
 
 survives("deleting a pool with its template and a keyspace", {
-  focus: ["tidbservertemplate", "tidbpool", "standby-pods", "keyspace", "cluster"],
+  focus: ["tidbservertemplate", "tidbpool", "standby-pods", "keyspace"],
   given: (world) =>
     Effect.zipRight(
       applyPool()(world),
@@ -95,7 +102,7 @@ survives("a new tenant", {
 
 survives("scaling out", {
   focus: ["tidbautoscaling", "tenant-pods", "standby-pods"],
-  given: withTenant({ standby: 1 }),
+  given: withTenant({ standby: 1, idleAfter: "30s" }),
   when: () =>
     Effect.zipRight(
       inPd({ load: { connections: 1 } }),
@@ -126,6 +133,80 @@ survives("a new Branch", {
   ),
 })
 
+survives("a reset with a new password", {
+  focus: ["branch", "keyspace", "tenant-pods"],
+  given: (world) =>
+    Effect.zipRight(after(withTenant({ idleAfter: "30s" })(world)), apply(Branch, "b", { clusterName: "demo" })),
+  when: (world) => world.patch(Branch, { name: "b" }, { spec: { resetRevision: 1, passwordRevision: 1 } }),
+  expect: is([connects("b", Branch), stages, podStates], [true, ["Released", "Serving", "Serving"], []]),
+})
+
+const memories = Effect.map(tidbPods, (pods) => pods.map(({ spec }) => spec.containers[0].resources.limits.memory))
+
+survives("an upgrade", {
+  focus: ["tidbservertemplate", "tidbpool", "fleet", "tenant-pods"],
+  given: awake(["demo"], { nodes: 1 }),
+  when: (world) => world.patch(TiDBServerTemplate, { name: "small" }, { spec: { memory: "2Gi" } }),
+  quiet: "2 minutes",
+  ignore: /^ConfigMap /,
+  expect: is(
+    [
+      podStates,
+      memories,
+      Effect.map(statusOf(TiDBPool, "general"), (status) => status.stableRevision === status.revision),
+    ],
+    [["active"], ["2Gi"], true],
+  ),
+})
+
+survives("background work", {
+  focus: ["tidb-worker", "tenant-pods"],
+  given: withTenant({ idleAfter: "30s" }),
+  when: () =>
+    Effect.gen(function* () {
+      const [kube, keyspace] = [yield* Kube, yield* get(Keyspace, yield* keyspaceOf())]
+      yield* kube.patchStatus(Keyspace, keyspace, { work: { doneAt: "2001-01-01T00:00:00Z" } })
+    }),
+  quiet: "6 minutes",
+  expect: is(
+    [
+      podStates,
+      Effect.map(
+        Effect.flatMap(keyspaceOf(), (name) => statusOf(Keyspace, name)),
+        ({ work }) => [work.doneAt > "2002", work.until],
+      ),
+    ],
+    [[], [true, undefined]],
+  ),
+})
+
+survives("cleaning up after a tenant, with an archive", {
+  focus: ["serverlesscluster", "keyspace", "data-cleaner"],
+  given: withTenant({ idleAfter: "30s", retention: { grace: "30s", archive: true } }),
+  when: () => remove(ServerlessCluster, "demo"),
+  expect: is(
+    [
+      stages,
+      statesInPd,
+      all(operator.Backup),
+      Effect.map(inCloud("file"), (files) => files.filter(([name]) => name.endsWith("/backupmeta")).length),
+    ],
+    [[], ["TOMBSTONE"], [], 1],
+  ),
+})
+
+survives("the end of a day's audit records", {
+  focus: ["audit-retention", "tidbpool"],
+  given: (world) => Effect.zipRight(after(applyPool({ audit: {} })(world)), putAudit("2029-12-30")),
+  when: () =>
+    Effect.flatMap(Effect.zip(Kube, get(TiDBPool, "general")), ([kube, pool]) =>
+      Effect.flatMap(kube.patch(TiDBPool, pool, { spec: { audit: { retention: "1d" } } }), (pool) =>
+        kube.patchStatus(TiDBPool, pool, { auditKeptSince: "2029-12-30" }),
+      ),
+    ),
+  expect: is([inCloud("file")], [[]]),
+})
+
 const place = { uri: "s3://theirs/folder/", credentialsSecretRef: { name: "keys" } }
 
 for (const [kind, spec] of [
@@ -134,7 +215,7 @@ for (const [kind, spec] of [
 ])
   survives(`a new ${kind.kind}`, {
     focus: [kind.kind.toLowerCase()],
-    given: (world) => Effect.zipRight(withTenant()(world), addKeys),
+    given: (world) => Effect.zipRight(withTenant({ idleAfter: "30s" })(world), addKeys),
     when: () => apply(kind, "job", { clusterName: "demo", ...spec }),
     subject: { kind, name: "job" },
     expect: is([stateOf(kind, "job"), launches("Job"), all(Job)], ["Succeeded Ready", 1, []]),

@@ -1,5 +1,6 @@
+import { X509Certificate } from "node:crypto"
 import { expect } from "@effect/vitest"
-import { Cluster, Secret } from "@infra/core"
+import { Cluster, Secret, secretValue } from "@infra/core"
 import { Gateway } from "@infra/gateway"
 import { Keyspace, KeyspacePoolConfig, ServerlessCluster, TiDBPool, TiDBServerTemplate } from "@infra/serverless"
 import { Effect } from "effect"
@@ -14,6 +15,7 @@ import {
   applyShared,
   applyStock,
   examples,
+  open,
   podStates,
   set,
   stages,
@@ -75,6 +77,24 @@ story(
       "tls.crt": "bmV3",
       "tls.key": source.data["tls.key"],
     })
+    const advertised = (yield* tidbPods)[0].spec.containers[0].args
+      .find((arg) => arg.startsWith("--advertise"))
+      .split("=")[1]
+    expect(
+      new X509Certificate(secretValue(yield* named(Secret, "cluster-tls"), "tls.crt")).checkHost(advertised),
+    ).toBeDefined()
+  },
+)
+
+story(
+  "a keyspace that PD knows to have had a tenant goes to no other, whatever a restored control plane says",
+  open(),
+  function* ({ world }) {
+    yield* after(applyStock(1)(world))
+    Object.values(yield* keyspaces)[0].config.infra_provider_tenant = "somebody"
+    yield* after(addTenant())
+    expect(yield* messageOf(ServerlessCluster, "demo")).toContain("another tenant's data")
+    expect(Object.values(yield* keyspaces).map(({ root }) => root)).toEqual([undefined, undefined])
   },
 )
 

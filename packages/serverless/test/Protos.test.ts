@@ -2,9 +2,17 @@ import { Crd } from "@infra/core"
 import { Branch, Export, ServerlessCluster, ServerlessImport } from "@infra/serverless"
 import { expect, test } from "vitest"
 import { methods } from "../src/grpc/Management.js"
-import { load, space } from "../src/grpc/Protos.js"
+import { methods as operations } from "../src/grpc/Operations.js"
+import { load } from "../src/grpc/Protos.js"
+import { methods as workload } from "../src/worker/Protocol.js"
 
-const definitions = load(["Management"])
+const space = "pingcap.serverless.v1alpha1"
+const services = {
+  [`${space}.Management`]: methods,
+  [`${space}.Operations`]: operations,
+  "externalworkloadpb.ExternalWorkloadController": workload,
+}
+const definitions = load(Object.keys(services))
 
 /** As dotted paths. `near` has the messages that are declared within the outermost. */
 const fieldsOf = ({ field }, near) =>
@@ -32,6 +40,6 @@ test.each([
   expect(fieldsOf(type, type.nestedType).sort()).toEqual(pathsOf(spec).sort())
 })
 
-test("every call of the service is served", () => {
-  expect(Object.keys(methods).sort()).toEqual(Object.keys(definitions[`${space}.Management`]).sort())
+test.each(Object.keys(services))("every call of %s is served", (name) => {
+  expect(Object.keys(services[name]).sort()).toEqual(Object.keys(definitions[name]).sort())
 })

@@ -12,6 +12,7 @@ import {
 import { Effect, TestClock } from "effect"
 import {
   apply,
+  databaseOf,
   get,
   launches,
   messageOf,
@@ -140,7 +141,7 @@ story(
 )
 
 story(
-  "a Branch serves its old keyspace until a reset is whole, and holds its parent",
+  "a Branch's old keyspace is served, and gets new passwords, until a reset is whole",
   withTenant({ perTenant: { branches: 1 } }),
   function* ({ world }) {
     yield* after(apply(Branch, "b", { clusterName: "demo" }))
@@ -152,17 +153,21 @@ story(
     ])
     expect((yield* statusOf(Branch, "b")).userPrefix).not.toBe((yield* statusOf(ServerlessCluster, "demo")).userPrefix)
 
-    yield* Effect.all([
-      world.patch(Branch, { name: "b" }, { spec: { resetRevision: 1 } }),
-      TestClock.adjust("6 seconds"),
+    yield* databaseOf("shared", { br: "failing" })
+    yield* after(world.patch(Branch, { name: "b" }, { spec: { resetRevision: 1 } }))
+    yield* after(world.patch(Branch, { name: "b" }, { spec: { resetRevision: 2, passwordRevision: 1 } }))
+    expect([yield* stages, yield* keyspaceOf("b", Branch), yield* connects("b", Branch)]).toEqual([
+      ["Preparing", "Released", "Serving", "Serving"],
+      first,
+      true,
     ])
-    expect([yield* stages, yield* keyspaceOf("b", Branch)]).toEqual([["Preparing", "Serving", "Serving"], first])
-    yield* after(apply(Branch, "one-too-many", { clusterName: "demo" }), remove(ServerlessCluster, "demo"))
+    yield* databaseOf("shared", { br: undefined })
+    yield* after(
+      world.patch(Branch, { name: "b" }, { spec: { resetRevision: 3 } }),
+      apply(Branch, "one-too-many", { clusterName: "demo" }),
+    )
     expect([(yield* get(Keyspace, first)).spec.stage, yield* connects("b", Branch)]).toEqual(["Released", true])
-    expect([yield* stateOf(ServerlessCluster, "demo"), (yield* statusOf(Branch, "one-too-many")).phase]).toEqual([
-      "Deleting InUse",
-      "Failed",
-    ])
+    expect(yield* messageOf(Branch, "one-too-many")).toContain("its pool allows 1")
   },
 )
 

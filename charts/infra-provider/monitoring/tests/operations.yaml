@@ -159,3 +159,87 @@ tests:
         eval_time: 32m
         exp_samples:
           - { labels: '{severity="warning", source="fleet"}', value: 1 }
+
+  - name: a halt counts at once
+    interval: 1m
+    input_series:
+      - series: tidbupgrader_halted{job="infra-provider-ops", pool="a"}
+        values: 0 0 1
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderUpgradeHalted", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{severity="critical", pool="a"}', value: 1 }
+
+  - name: so does a stop of recovery
+    interval: 1m
+    input_series:
+      - series: infra_serverless_recovery_stopped{job="infra-provider-ops", pool="a"}
+        values: 0 0 1
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderRecoveryStopped", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{severity="critical", pool="a"}', value: 1 }
+
+  - name: some hours of waiting are allowed
+    interval: 1m
+    input_series:
+      - series: infra_serverless_work_overdue_seconds{job="infra-provider-ops", pool="a"}
+        values: 20000x20 22000x20
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderBackgroundWorkLate", alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 37m
+        exp_samples:
+          - { labels: '{severity="warning", pool="a"}', value: 1 }
+
+  - name: a buffer that is soon written is no fault
+    interval: 1m
+    input_series:
+      - series: infra_serverless_audit_buffer_bytes{job="infra-provider-ops"}
+        values: 20000000 0 20000000x10
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderAuditBufferFilling", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - { labels: '{severity="warning"}', value: 1 }
+
+  - name: only a lasting load counts
+    interval: 1m
+    input_series:
+      - series: infra_api_load_requests_per_second{job="infra-provider-ops", cluster="c", source="etcd", name="pods"}
+        values: 2000x5 10 2000x20
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderApiLoadHigh", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 23m
+        exp_samples:
+          - { labels: '{severity="warning", cluster="c", source="etcd"}', value: 1 }
+
+  - name: a rare rejection does not count
+    interval: 1m
+    input_series:
+      - series: infra_api_load_requests_per_second{job="infra-provider-ops", cluster="c", source="rejected", name="a"}
+        values: 0.1x15 3x15
+    promql_expr_test:
+      - expr: &firing sum without (alertname, alertstate, job) (ALERTS{alertname="InfraProviderApiRejecting", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - { labels: '{severity="warning", cluster="c"}', value: 1 }

@@ -3,6 +3,7 @@
 {{- range include "infra-provider.roles" . | fromJsonArray }}
 {{- $rules := get ($.Files.Get "generated/operations.yaml" | fromYaml) .role }}
 {{- if eq .role "manager" }}
+{{- $_ := append $rules.clusterScoped (dict "nonResourceURLs" (list "/metrics") "verbs" (list "get")) | set $rules "clusterScoped" }}
 {{- range $rules.own }}
 {{- $_ := set . "resourceNames" (list (include "infra-provider.gatewayAccount" $)) }}
 {{- end }}

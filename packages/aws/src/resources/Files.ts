@@ -65,6 +65,8 @@ export const of = (s3: Service<S3>, at: { readonly Bucket: string; readonly Expe
           tolerate("NotFound", "NoSuchKey", "NoSuchBucket"),
           Effect.map((answer) => answer !== undefined),
         ),
+    put: (Key, Body) =>
+      Effect.asVoid(s3.change("PutObject", (client, signal) => client.putObject({ ...at, Key, Body }, signal))),
     removalIn: (prefix) =>
       Effect.gen(function* () {
         const inside = `${prefix}/`

@@ -39,7 +39,7 @@ const relatives: Readonly<Record<string, { readonly parent?: Relatives; readonly
   ChaosExperiment: ofCluster,
   TiDBPool: { uses: { template: { kind: "TiDBServerTemplate", scope: "Cluster" } } },
   ...Object.fromEntries(
-    ["Gateway", "KeyspacePoolConfig", "Keyspace", "ServerlessCluster"].map((kind) => [kind, ofPool]),
+    ["Gateway", "NodeScore", "KeyspacePoolConfig", "Keyspace", "ServerlessCluster"].map((kind) => [kind, ofPool]),
   ),
   ...Object.fromEntries(["Branch", "TiDBAutoscaling", "Export", "ServerlessImport"].map((kind) => [kind, ofTenant])),
 }

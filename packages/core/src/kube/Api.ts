@@ -26,7 +26,7 @@ export type WatchEvent =
   | { readonly type: "BOOKMARK"; readonly resourceVersion: string }
 
 export type Patch =
-  | { readonly type: "merge"; readonly body: JsonObject; readonly subresource?: "status" | undefined }
+  | { readonly type: "merge"; readonly body: JsonObject; readonly subresource?: "status" | "resize" | undefined }
   | { readonly type: "apply"; readonly body: JsonObject }
 
 export type ReadError = ApiError | Unreachable
@@ -67,6 +67,8 @@ export interface Api {
   readonly review: (resource: Resource, body: JsonObject) => Effect.Effect<unknown, ReadError>
   /** The server's Kubernetes version, such as `v1.34.3`. */
   readonly version: Effect.Effect<string, ReadError>
+  /** Its own metrics, in Prometheus's text format. */
+  readonly metrics?: Effect.Effect<string, ReadError>
   /** One TCP connection to a port of a pod, until the scope closes. */
   readonly portForward: (pod: Ref, port: number) => Effect.Effect<Duplex, ReadError, Scope.Scope>
   /** The last lines that a container has written to stdout and stderr. They go with the pod, or with its node. */

@@ -168,7 +168,8 @@ export const make = ({ base = empty, instant = false, onWrite }: Options = {}): 
     patch: (resource, ref, patch) =>
       Effect.flatMap(find(resource, ref), (before) => {
         if (!before) return patch.type === "apply" ? add(resource, ref, patch.body) : notFound(resource, ref)
-        if (patch.type === "merge") return amend(resource, before, patch.body, patch.subresource)
+        if (patch.type === "merge")
+          return amend(resource, before, patch.body, patch.subresource === "status" ? "status" : undefined)
         return Effect.flatMap(asMerge(resource, before, patch.body), (body) => amend(resource, before, body))
       }),
     delete: (resource, ref): Effect.Effect<RawObject | undefined, ReadError> =>

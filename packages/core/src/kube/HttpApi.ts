@@ -82,6 +82,14 @@ export const make = (connection: Connection, options: Options): Effect.Effect<Ap
         exchange(undefined, call("GET", "/version"), Effect.void, Wire.decodeVersion),
         ({ gitVersion }) => gitVersion,
       ),
+      metrics: Effect.suspend(() =>
+        exchange(
+          undefined,
+          call("GET", "/metrics", undefined, { ...reading, accept: "text/plain" }),
+          Effect.void,
+          Either.right,
+        ),
+      ),
       get: (resource, ref) => exchange(ref, call("GET", Wire.pathOf(resource, ref)), Effect.void, Wire.decodeObject),
       managedFields: (resource, ref) =>
         Effect.map(
@@ -191,6 +199,8 @@ const pauseBeforeRetry = (call: Call, error: ReadError, retries: number): number
       ? Math.min(retries, 1)
       : undefined
   }
+  // A disruption budget says no for as long as it likes, and its caller has others to attend to.
+  if (call.path.endsWith("/eviction")) return undefined
   const seconds = error.code === 429 || error.code >= 500 ? error.retryAfterSeconds : undefined
   return seconds !== undefined && seconds <= maxRetryAfterSeconds && retries < maxRetries ? seconds : undefined
 }

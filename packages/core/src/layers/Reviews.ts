@@ -142,7 +142,7 @@ export const make: Effect.Effect<Reviews, never, Kube> = Effect.zipWith(
         const what = [[plural, deed.subresource].filter(Boolean).join("/"), deed.name].filter(Boolean).join(" ")
         return yield* new Denied({
           reason: "Forbidden",
-          message: `${user} may not ${deed.verb} ${what} in the namespace ${deed.namespace}`,
+          message: `${user} may not ${deed.verb} ${what}${deed.namespace && ` in the namespace ${deed.namespace}`}`,
         })
       }),
     }

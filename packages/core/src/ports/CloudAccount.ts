@@ -24,6 +24,8 @@ export interface Folder {
 /** The files in one bucket. A bucket that does not exist has none. */
 export interface Files {
   readonly has: (name: string) => CloudCall<boolean>
+  /** Writes a small file whole. It fails if the bucket does not exist. */
+  readonly put: (name: string, content: Uint8Array) => CloudCall<void>
   /**
    * Lists one batch of what lies in a folder, old versions and unfinished uploads included, and gives the call that
    * deletes that batch. Undefined when nothing is left.

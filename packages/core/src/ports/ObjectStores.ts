@@ -26,6 +26,6 @@ const unsupported = () =>
 export class ObjectStores extends Context.Reference<ObjectStores>()("@infra/core/ObjectStores", {
   defaultValue: (): ObjectStoresPort => ({
     check: unsupported,
-    filesOf: () => ({ has: unsupported, removalIn: unsupported }),
+    filesOf: () => ({ has: unsupported, put: unsupported, removalIn: unsupported }),
   }),
 }) {}

@@ -23,19 +23,22 @@ export const onChange = <Body, Input, R>(
     yield* Effect.forkScoped(Effect.interruptible(Effect.forever(turn)))
   })
 
-/** No reconcile runs for an object that is gone. This drops what is remembered of it, by uid. */
+/** No reconcile runs for an object that is gone. This drops what is remembered of it, by uid unless `by` says otherwise. */
 export const forgetGone = <Body, Input>(
   kind: Kind.Kind<Body, Input>,
   memory: Map<string, unknown>,
-  forget: (uid: string) => void = (uid) => memory.delete(uid),
+  {
+    by = "uid",
+    forget = (key) => memory.delete(key),
+  }: { readonly by?: "uid" | "name"; readonly forget?: (key: string) => void } = {},
 ): Effect.Effect<void, never, Kube | Scope.Scope> =>
   onChange(
     kind,
     Effect.map(
       Effect.flatMap(Kube, (kube) => kube.listMetadata(kind)),
       (all) => {
-        const present = new Set(all.map(({ uid }) => uid))
-        for (const uid of [...memory.keys()]) if (!present.has(uid)) forget(uid)
+        const present = new Set(all.map((metadata) => metadata[by]))
+        for (const key of [...memory.keys()]) if (!present.has(key)) forget(key)
       },
     ),
   )

@@ -173,7 +173,7 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
       }
       const patched = () => {
         checkStatusFields(resource, patch.body.status)
-        return server.patch(resource, ref, patch.body, patch.subresource)
+        return server.patch(resource, ref, patch.body, patch.subresource === "status" ? "status" : undefined)
       }
       return Effect.zipRight(
         allowed("patch", resource, patch.subresource),
@@ -194,17 +194,34 @@ export const make = (server: MemoryServer, process?: Process, permissions?: Read
       ),
     review: ({ plural }) =>
       new ApiError({ code: 404, reason: "NotFound", message: `${plural} is not served in memory` }),
-    request: (resource, ref, subresource) =>
-      subresource === "token"
-        ? allowed("create", resource, subresource).pipe(
-            Effect.zipRight(attempt(() => server.get(resource, ref))),
-            Effect.zipRight(Clock.currentTimeMillis),
-            Effect.map((now) => ({ status: { token: "stand-in", expirationTimestamp: timestamp(now + 86_400_000) } })),
-          )
-        : new ApiError({
-            code: 404,
-            reason: "NotFound",
-            message: `${resource.plural}/${subresource} is not served in memory`,
-          }),
+    request: (resource, ref, subresource, body) => {
+      const token = (now: number) => ({
+        status: { token: "stand-in", expirationTimestamp: timestamp(now + 86_400_000) },
+      })
+      const evict = () => server.delete(resource, ref, decodeEviction(body).deleteOptions?.preconditions?.uid)
+      const answer: Effect.Effect<unknown, ReadError> =
+        subresource === "token"
+          ? Effect.zipRight(
+              attempt(() => server.get(resource, ref)),
+              Effect.map(Clock.currentTimeMillis, token),
+            )
+          : subresource === "eviction"
+            ? Effect.catchTag(write("evict", resource, ref, "", evict), "NotLeader", Effect.die)
+            : new ApiError({
+                code: 404,
+                reason: "NotFound",
+                message: `${resource.plural}/${subresource} is not served in memory`,
+              })
+      return Effect.zipRight(allowed("create", resource, subresource), answer)
+    },
   }
 }
+
+/** No disruption budget is looked at. */
+const decodeEviction = Schema.decodeUnknownSync(
+  Schema.Struct({
+    deleteOptions: Schema.optional(
+      Schema.Struct({ preconditions: Schema.optional(Schema.Struct({ uid: Schema.String })) }),
+    ),
+  }),
+)

@@ -1,6 +1,6 @@
 import { Kind, Owner, Waiting } from "@infra/core"
 import { DisruptionBudget, Layout, managed, maybe, Quantity } from "@infra/core/internal"
-import { type Home, placementOf, podIpVariable } from "@infra/serverless/internal"
+import { type Home, placementOf } from "@infra/serverless/internal"
 import { Effect, Schema } from "effect"
 import { podLabelsOf } from "./Entrances.js"
 import { type Door, doors, metadataOf, type Scene, type Settings } from "./Scene.js"
@@ -61,12 +61,13 @@ const podSpecOf = ({ gateway: { spec }, home }: Scene, door: Door, { image, mana
           "--credentials-dir=/etc/gateway/credentials",
           "--cert-dir=/etc/gateway/tls",
           `--backend-server-name=${Layout.setNameOf("tidb")}.${home.target.namespace}.svc`,
+          ...(home.pool.spec.audit ? ["--report-audit"] : []),
           "--bind-host=$(POD_IP)",
           `--${door}-port=${containerPort}`,
           `--metrics-port=${metricsPort}`,
           `--drain-timeout=${drainSeconds}s`,
         ],
-        env: [podIpVariable],
+        env: [{ name: "POD_IP", valueFrom: { fieldRef: { fieldPath: "status.podIP" } } }],
         ports: [
           { name: door, containerPort },
           { name: "metrics", containerPort: metricsPort },

@@ -15,6 +15,12 @@ export const of = ({ storage }: Session, bucket: string): Files => ({
         unlessGone,
         Effect.map((answer) => answer !== undefined),
       ),
+  put: (name, content) =>
+    Effect.asVoid(
+      storage.change("objects.insert", (client) =>
+        client.bucket(bucket).file(name).save(content, { resumable: false }),
+      ),
+    ),
   removalIn: (prefix) =>
     Effect.gen(function* () {
       const query = { prefix: `${prefix}/`, versions: true, maxResults: batchSize, autoPaginate: false }

@@ -3,6 +3,7 @@
 import { Cluster, ConfigMap, Controllers, Election, type Kind, Namespace, Network, Rbac, Secret } from "@infra/core"
 import { Tokens } from "@infra/core/internal"
 import { Gardener } from "@infra/gardener"
+import { operatorGrant } from "@infra/serverless/internal"
 import { Array as Arrays, Record as Records } from "effect"
 import * as Admission from "../Admission.js"
 import * as SelfManaged from "../certificate/SelfManaged.js"
@@ -86,6 +87,7 @@ export const controlPlane: Readonly<Record<string, Rules | Readonly<Record<strin
     editor: rulesOf(tenantKinds.flatMap((kind) => [Rbac.write(kind), Rbac.allow(kind, ["update"])])),
     reader: rulesOf(reader),
     planner: rulesOf([...reader, ...reads(declared)]),
+    "pool-operator": rulesOf([operatorGrant]),
     "proxy-user": rulesOf([Rbac.allow(Cluster, ["get"], "proxy")]),
   },
 }

@@ -46,7 +46,9 @@ const notInConfig = [
   "clusterConfig.token",
   "observability.clientSecret",
   "tracing.headers",
-  ...["bindAddress", "certDir", "gateway.namespace", "gateway.serviceAccount"].map((key) => `serverless.${key}`),
+  ...["bindAddress", "certDir", "gateway.namespace", "gateway.serviceAccount", "notifier.token"].map(
+    (key) => `serverless.${key}`,
+  ),
   ...["bindAddress", "certDir"].map((key) => `operations.proxy.${key}`),
   ...["namespace", "bindAddress", "webhookBindAddress", "certDir", "token"].map(
     (key) => `operations.configManager.${key}`,
@@ -120,9 +122,13 @@ const extras = {
   extraVolumeMounts: list(passedOn),
 }
 
-const role = (ports: Record<string, Shape> = {}, own: Record<string, Shape> = {}) =>
+const role = (
+  ports: Record<string, Shape> = {},
+  own: Record<string, Shape> = {},
+  morePorts: Record<string, Shape> = {},
+) =>
   struct(
-    { enabled: flag, replicas: integer(0, 100), ports: struct({ metrics: port, health: port, ...ports }) },
+    { enabled: flag, replicas: integer(0, 100), ports: struct({ metrics: port, health: port, ...ports }, morePorts) },
     { resources, serviceAccountAnnotations: map(text), auditPath: text, ...extras, ...own },
   )
 
@@ -141,6 +147,7 @@ const operations = struct({
       serviceType: oneOf("ClusterIP", "NodePort", "LoadBalancer"),
       serviceAnnotations: map(text),
     },
+    { workload: port },
   ),
 })
 

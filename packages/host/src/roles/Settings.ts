@@ -1,6 +1,7 @@
 import { ProxyRoute } from "@infra/operations/internal"
-import { Schema } from "effect"
-import { BindAddress, Count, name, optional, PositiveDuration, Switch } from "../Values.js"
+import { partNames } from "@infra/serverless/internal"
+import { Record as Records, Schema } from "effect"
+import { BindAddress, Count, HttpUrl, name, optional, PositiveDuration, Switch } from "../Values.js"
 
 const interval = optional(PositiveDuration)
 const certDir = optional(Schema.NonEmptyString)
@@ -52,6 +53,15 @@ export const ServerlessSettings = Schema.Struct({
   certDir,
   advertiseAddress: optional(HostAndPort),
   interval,
+  parts: optional(Schema.Struct(Records.fromIterableWith(partNames, (part) => [part, optional(Switch)]))),
+  notifier: optional(
+    Schema.Struct({
+      alertmanagerUrl: optional(HttpUrl),
+      webhookUrl: optional(HttpUrl),
+      token: optional(Schema.Redacted(Schema.NonEmptyString)),
+    }),
+  ),
+  workload: optional(Schema.Struct({ bindAddress: BindAddress, certDir: Schema.NonEmptyString })),
   requestsPerSecond: optional(Count),
   audiences: optional(Schema.Array(Schema.NonEmptyString)),
   gateway: optional(

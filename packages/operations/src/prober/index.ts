@@ -37,7 +37,7 @@ export const layer = (
     Effect.gen(function* () {
       const patients: Patients = new Map()
       const recorder = yield* ProbeMetrics.make(patients)
-      yield* Background.forgetGone(Cluster, patients, (uid) => discharge(patients, uid, recorder))
+      yield* Background.forgetGone(Cluster, patients, { forget: (uid) => discharge(patients, uid, recorder) })
       yield* Background.run(Controller.make(settingsOf(options), patients, recorder))
     }),
   ).pipe(Layer.provide(Planes.layer))

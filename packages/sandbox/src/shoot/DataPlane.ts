@@ -24,6 +24,7 @@ import * as HttpPorts from "../tidb/HttpPorts.js"
 import * as TidbServer from "../tidb-server/TidbServer.js"
 import * as Autoscaler from "./Autoscaler.js"
 import * as Binary from "./Binary.js"
+import * as DeadNodes from "./DeadNodes.js"
 import * as Installation from "./Installation.js"
 import * as Kubelet from "./Kubelet.js"
 import * as LoadBalancers from "./LoadBalancers.js"
@@ -80,6 +81,7 @@ const start = (identity: ApiServer.Identity, cloud: Cloud, usage: Usage.Usage) =
         runtime.sweeper,
         stores.sweeper,
         autoscaler.controller,
+        DeadNodes.controller,
         Volumes.provisioner(cloud),
         Volumes.reclaimer(cloud),
         yield* LoadBalancers.controller(cloud),

@@ -6,6 +6,7 @@ import type { ApiServer } from "../kubernetes/ApiServer.js"
 import * as Time from "../kubernetes/Time.js"
 import { hasEnded, isReady, isRunning, Pod } from "../kubernetes/Workloads.js"
 import { SandboxError } from "../SandboxError.js"
+import * as DeadNodes from "./DeadNodes.js"
 import * as Mounts from "./Mounts.js"
 import * as PodStatus from "./PodStatus.js"
 import type { Runtime } from "./Runtime.js"
@@ -102,6 +103,7 @@ export const controller = (server: ApiServer, runtime: Runtime): Controller.Cont
     name: "kubelet",
     reconcile: Effect.fnUntraced(function* (pod, run) {
       const { nodeName, restartPolicy, terminationGracePeriodSeconds } = pod.spec
+      if (yield* DeadNodes.isOnDeadNode(pod)) return yield* DeadNodes.abandon(runtime, pod)
       if (!pod.metadata.deletionTimestamp) {
         if (nodeName && !hasEnded(pod)) yield* runtime.knows(pod) ? attend(runtime, pod) : pretend(runtime, pod)
         return

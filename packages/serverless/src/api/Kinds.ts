@@ -1,5 +1,6 @@
 import { Export, ServerlessImport } from "./Jobs.js"
 import { Keyspace, KeyspacePoolConfig } from "./Keyspace.js"
+import { NodeScore } from "./NodeScore.js"
 import { Branch, ServerlessCluster } from "./Tenant.js"
 import { TiDBAutoscaling } from "./TiDBAutoscaling.js"
 import { TiDBPool } from "./TiDBPool.js"
@@ -9,6 +10,7 @@ import { TiDBServerTemplate } from "./TiDBServerTemplate.js"
 export const kinds: readonly [
   typeof TiDBServerTemplate,
   typeof TiDBPool,
+  typeof NodeScore,
   typeof KeyspacePoolConfig,
   typeof Keyspace,
   typeof ServerlessCluster,
@@ -19,6 +21,7 @@ export const kinds: readonly [
 ] = [
   TiDBServerTemplate,
   TiDBPool,
+  NodeScore,
   KeyspacePoolConfig,
   Keyspace,
   ServerlessCluster,

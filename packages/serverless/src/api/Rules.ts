@@ -16,11 +16,25 @@ const { amount } = Quantity
 
 /** They say where a pod's data is and who may reach it. Go's TOML reader takes keys in any case. */
 export const isReserved = (key: string): boolean =>
-  /^(security|standby|proxy-protocol|status|keyspace-name|store|path|host|port|advertise-address|socket)$/i.test(key)
+  /^(security|standby|proxy-protocol|status|keyspace-name|store|path|host|port|advertise-address|socket|initialize-sql-file)$/i.test(
+    key,
+  )
 
-export const checkTemplate = ({ spec: { cpu, memory, config = {} } }: Proposed<TiDBServerTemplate>): Faults => [
+export const checkTemplate = ({ spec: { cpu, memory, resize, config = {} } }: Proposed<TiDBServerTemplate>): Faults => [
   ...unless(amount(cpu) >= 0.1, "spec.cpu", cpu, "must be at least 100m"),
   ...unless(amount(memory) >= amount("512Mi"), "spec.memory", memory, "must be at least 512Mi"),
+  ...unless(
+    amount(resize?.maxCpu ?? cpu) >= amount(cpu),
+    "spec.resize.maxCpu",
+    resize?.maxCpu,
+    "must not be below spec.cpu",
+  ),
+  ...unless(
+    amount(resize?.maxMemory ?? memory) >= amount(memory),
+    "spec.resize.maxMemory",
+    resize?.maxMemory,
+    "must not be below spec.memory",
+  ),
   ...Object.keys(config).flatMap((key) =>
     unless(!isReserved(key), `spec.config.${key}`, "...", "is set by the manager"),
   ),
@@ -47,21 +61,29 @@ export const checkCluster = ({ spec }: Proposed<TiDBPool>, cluster: Cluster): Fa
     "must be a Cluster that was created with spec.keyspaces: true",
   )
 
+const atLeast = (least: string, field: string, value: string) =>
+  unless(millisOf(value) >= millisOf(least), field, value, `must be at least ${least}`)
+
 export const checkWorkers = (
-  { spec: { workers, idleAfter } }: Proposed<TiDBPool>,
+  { spec: { workers, idleAfter, background, audit } }: Proposed<TiDBPool>,
   type: ProviderType,
   template: TiDBServerTemplate,
 ): Faults => {
-  const idle = unless(millisOf(idleAfter) >= 1000, "spec.idleAfter", idleAfter, "must be at least 1s")
+  const times = [
+    ...atLeast("1s", "spec.idleAfter", idleAfter),
+    ...atLeast("1s", "spec.background.duration", background.duration),
+    ...atLeast(background.duration, "spec.background.every", background.every),
+    ...atLeast("1d", "spec.audit.retention", audit?.retention ?? "1d"),
+  ]
   if (!type.spec.machineTypes)
-    return [...idle, ...unless(!workers, "spec.workers", workers, "must be left out on an existing cluster")]
+    return [...times, ...unless(!workers, "spec.workers", workers, "must be left out on an existing cluster")]
   const machine = workers && machineFor(type, workers)
   if (!machine)
     return [{ field: "spec.workers", value: workers, problem: "must fit one of the ProviderType's machines" }]
   const { cores, bytes } = usable(machine)
   const hasRoom = cores >= amount(template.spec.cpu) && bytes >= amount(template.spec.memory)
   return [
-    ...idle,
+    ...times,
     ...unless(hasRoom, "spec.workers", workers, `has no room for a pod of the template ${template.metadata.name}`),
   ]
 }

@@ -19,6 +19,7 @@ const Usage = Schema.Struct({
   month: Field.required(Schema.String, "Such as 2030-01."),
   requestUnits: Field.required(Schema.Int, "How many have been used in it."),
   counter: Field.required(Schema.Int, "What PD had counted when it was last asked."),
+  open: Field.optional(Schema.Boolean, "Whether it was awake then, so that more may have been used."),
 })
 export type Usage = typeof Usage.Type
 
@@ -26,7 +27,10 @@ export const TenantStatus = Schema.Struct({
   instanceId: Fields.instanceId,
   userPrefix: Field.optional(Schema.String, "Every account's name begins with this and a dot."),
   keyspace: Field.optional(Schema.String, "The Keyspace that logins go to. There is no route until this is set."),
-  accounts: Field.optional(Schema.String, "Stands for the keyspace and the Secret that root was last set up for."),
+  applied: Field.optional(
+    Schema.Record({ key: Schema.String, value: Schema.String }),
+    "By keyspace: stands for the Secret that root was last set up for, and the rate that PD was given.",
+  ),
   limits: Field.optional(Limits, "The limits in force, within the pool's own."),
   usage: Field.optional(Usage, "It is counted only while there is a monthly limit."),
   host: Field.optional(Schema.String, "Where MySQL clients connect."),

@@ -9,9 +9,30 @@ const ClusterRef = Schema.Struct({
 })
 
 const Workers = Schema.Struct({
-  count: Field.required(Schema.Int.pipe(Schema.between(1, 500)), "How many machines."),
+  count: Field.required(Schema.Int.pipe(Schema.between(1, 500)), "How many machines, at least."),
+  maxCount: Field.optional(
+    Schema.Int.pipe(Schema.between(1, 500)),
+    "How far the node scaler may raise that. Default: not at all.",
+  ),
+  headroomPercent: Field.withDefault(
+    Schema.Int.pipe(Schema.between(0, 400)),
+    25,
+    "How much room is kept beyond what the TiDB pods request.",
+  ),
   cpu: Field.required(Quantity.Quantity, "The cores of each."),
   memory: Field.required(Quantity.Quantity, "The memory of each."),
+}).pipe(Field.rule("!has(self.maxCount) || self.maxCount >= self.count", "maxCount must not be below count"))
+
+const Background = Schema.Struct({
+  every: Field.withDefault(DurationText, "24h", "How often each tenant is woken for it."),
+  duration: Field.withDefault(DurationText, "5m", "How long it is then kept awake."),
+  concurrency: Field.withDefault(Schema.Int.pipe(Schema.between(1, 1000)), 10, "How many are woken for it at once."),
+})
+
+const Retention = Schema.Struct({
+  grace: Field.withDefault(DurationText, "7d", "How long a deleted tenant can be recovered."),
+  archive: Field.optional(Schema.Boolean, "Whether BR then copies it to the Network's bucket, where it stays."),
+  dryRun: Field.optional(Schema.Boolean, "While it is true, what would be done is only told, in Events."),
 })
 
 const Ceilings = Schema.Struct({
@@ -55,6 +76,21 @@ export const TiDBPool = Crd.define({
       "How many pods wait, started, for a tenant to wake. It needs a TiDB with standby mode; with 0, each wake starts a pod.",
     ),
     idleAfter: Field.withDefault(DurationText, "5m", "How long a tenant keeps its last pod without a connection."),
+    maxMoving: Field.withDefault(
+      Schema.Int.pipe(Schema.between(0, 1000)),
+      10,
+      "How many pods may be in the middle of being replaced at once.",
+    ),
+    upgradePaused: Field.optional(
+      Schema.Boolean,
+      "While it is true, new pods are of the last revision that was rolled out whole.",
+    ),
+    background: Field.withDefault(Background, {}, "Garbage collection, TTL and statistics for tenants that sleep."),
+    retention: Field.withDefault(Retention, {}, "What becomes of a deleted tenant's keyspace."),
+    audit: Field.optional(
+      Schema.Struct({ retention: Field.withDefault(DurationText, "30d", "How long they are kept, in whole days.") }),
+      "Keeps each tenant's connection and management records in the Network's bucket.",
+    ),
     perTenant: Field.withDefault(Ceilings, {}, "The most that one tenant gets, whatever it asks for."),
   }),
   status: Schema.Struct({
@@ -62,6 +98,14 @@ export const TiDBPool = Crd.define({
     clusterInstance: Field.optional(Schema.String, "Tells its Cluster from a later one of the same name."),
     dataPlaneNamespace: Field.optional(Schema.String, "The namespace of its pods, in the Cluster's data plane."),
     revision: Field.optional(Schema.String, "A digest of all that new pods are made from."),
+    stableRevision: Field.optional(Schema.String, "The last one that was rolled out whole."),
+    haltedRevision: Field.optional(
+      Schema.String,
+      "One whose pods have failed. While it is the pool's, new pods are of the stable one.",
+    ),
+    recoveryStopped: Field.optional(Schema.Boolean, "Whether so many nodes look dead that no pod is moved or removed."),
+    machines: Field.optional(Schema.Int, "How many the node scaler asks for."),
+    auditKeptSince: Field.optional(Schema.String, "The first day whose audit records have not been deleted."),
     endpoint: Field.optional(Endpoint, "The way in, as its Gateway has published it."),
   }),
   columns: [
@@ -73,3 +117,7 @@ export const TiDBPool = Crd.define({
   ],
 })
 export interface TiDBPool extends Kind.Type<typeof TiDBPool> {}
+
+/** What new pods are made from. */
+export const revisionInUse = ({ spec, status: { revision, stableRevision, haltedRevision } }: TiDBPool): string =>
+  ((spec.upgradePaused || haltedRevision === revision) && stableRevision) || revision || ""

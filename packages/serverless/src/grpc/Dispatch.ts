@@ -2,12 +2,14 @@ import type * as grpc from "@grpc/grpc-js"
 import type { Kube, Metrics } from "@infra/core"
 import { Audit, Instruments, Limiter, Reviews } from "@infra/core/internal"
 import { Cause, Clock, Effect, Exit, FiberSet, Option, type Scope } from "effect"
-import type { Call, Method } from "./Method.js"
+import type { Call, Method, Subject } from "./Method.js"
 import { type Code, ofDenial, Refusal } from "./Refusal.js"
 
 export interface Options {
   readonly requestsPerSecond: number
   readonly audiences: ReadonlyArray<string> | undefined
+  /** Is told of each call of a known user, before that gets its answer. */
+  readonly onErrand: (errand: Audit.Errand, isChange: boolean) => Effect.Effect<void>
 }
 
 type Request = grpc.ServerUnaryCall<unknown, object>
@@ -28,6 +30,7 @@ const refusalIn = (cause: Cause.Cause<Refusal>) =>
 export const make = <R>({
   requestsPerSecond,
   audiences,
+  onErrand,
 }: Options): Effect.Effect<Dispatch<R>, never, R | Kube | Metrics | Scope.Scope> =>
   Effect.gen(function* () {
     const [fork, reviews, passes] = [
@@ -47,12 +50,12 @@ export const make = <R>({
 
     const serve = Effect.fnUntraced(function* (name: string, method: Method<R>, request: Request) {
       const [start, address] = [yield* Clock.currentTimeMillis, addressOf(request)]
-      const seen: { user?: Reviews.User; deed?: Reviews.Deed } = {}
+      const seen: { user?: Reviews.User; deed?: Reviews.Deed; about?: Subject | undefined } = {}
       const authenticate: Call["authenticate"] = (audiences) =>
         Effect.mapError(reviews.authenticate({ token: tokenOf(request), address, audiences }), ofDenial)
-      const authorize = Effect.fnUntraced(function* (deed: Reviews.Deed) {
+      const authorize = Effect.fnUntraced(function* (deed: Reviews.Deed, about?: Subject) {
         const isFirst = seen.deed === undefined
-        seen.deed ??= deed
+        if (isFirst) Object.assign(seen, { deed, about })
         seen.user ??= yield* authenticate(audiences)
         if (isFirst && !(yield* passes(seen.user.username ?? ""))) return yield* tooMany
         yield* Effect.mapError(reviews.authorize(seen.user, deed), ofDenial)
@@ -66,9 +69,18 @@ export const make = <R>({
         durations.observe({ method: name, code }, seconds)
         const { user, deed } = seen
         if (!deed) return
-        const object = { kind: deed.resource.kind, namespace: deed.namespace, name: deed.name }
-        const caller = { user: user?.username, groups: user?.groups, address }
-        yield* Audit.record({ audit: "management", ...caller, method: name, object, result: code, seconds })
+        const object = seen.about ?? { kind: deed.resource.kind, namespace: deed.namespace, name: deed.name }
+        const errand = {
+          user: user?.username,
+          groups: user?.groups,
+          address,
+          method: name,
+          object,
+          result: code,
+          seconds,
+        }
+        yield* Audit.record({ audit: "management", ...errand })
+        if (user) yield* onErrand(errand, !refusal && deed.verb !== "get" && deed.verb !== "list")
       })
       return yield* Effect.onExit(method(request.request, { authenticate, authorize }), record)
     })

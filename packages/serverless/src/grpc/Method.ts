@@ -2,12 +2,18 @@ import { ConfigText, type Reviews } from "@infra/core/internal"
 import { Effect, Schema } from "effect"
 import { ofError, Refusal } from "./Refusal.js"
 
+export interface Subject {
+  readonly kind: string
+  readonly namespace?: string | undefined
+  readonly name?: string | undefined
+}
+
 /** One call, from its caller's side. */
 export interface Call {
   /** Who the token stands for. With `audiences`, it must have been issued for one of them. */
   readonly authenticate: (audiences?: ReadonlyArray<string>) => Effect.Effect<Reviews.User, Refusal>
-  /** Authenticates the caller as a user, within the rate limit, and asks whether it may do this. It is audited. */
-  readonly authorize: (deed: Reviews.Deed) => Effect.Effect<void, Refusal>
+  /** Authenticates the caller as a user, within the rate limit, and asks whether it may do this. The first deed is audited, or else `about`. */
+  readonly authorize: (deed: Reviews.Deed, about?: Subject) => Effect.Effect<void, Refusal>
 }
 
 export type Method<R> = (request: unknown, call: Call) => Effect.Effect<object, Refusal, R>

@@ -1,4 +1,4 @@
-import { Kind, Kube, StringMap } from "@infra/core"
+import { type Json, Kind, Kube, StringMap } from "@infra/core"
 import { Fields } from "@infra/core/internal"
 import { Effect, Predicate, Schema, String as Strings } from "effect"
 import { labels } from "../api/Common.js"
@@ -9,7 +9,20 @@ import { Refusal } from "./Refusal.js"
 
 export const Name = Schema.Struct({ namespace: Fields.Name, name: Fields.Name })
 
-const Spec = Schema.optionalWith(Schema.Record({ key: Schema.String, value: Schema.Unknown }), { default: () => ({}) })
+/** The loader gives 64-bit fields as text, and this is the only one that a request has. */
+const withNumbers = (spec: Json.JsonObject): Json.JsonObject => {
+  const { limits } = spec
+  return Predicate.isRecord(limits) && limits.requestUnitsPerMonth
+    ? { ...spec, limits: { ...limits, requestUnitsPerMonth: Number(limits.requestUnitsPerMonth) } }
+    : spec
+}
+
+const Anything = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+
+const Spec = Schema.optionalWith(
+  Schema.transform(Anything, Anything, { decode: withNumbers, encode: (spec) => spec }),
+  { default: () => ({}) },
+)
 
 const apiOf = Effect.map(Kube, ({ api }) => api)
 

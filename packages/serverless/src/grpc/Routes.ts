@@ -1,18 +1,23 @@
 import { DatabaseError, Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
-import { Fields, Instruments } from "@infra/core/internal"
+import { Fields, Instruments, Pods } from "@infra/core/internal"
 import { Cache, Clock, Data, Duration, Effect, Exit, Fiber, FiberSet, Schedule, Schema, type Scope } from "effect"
+import { labels } from "../api/Common.js"
 import { Keyspace } from "../api/Keyspace.js"
+import { NodeScore } from "../api/NodeScore.js"
 import { Branch, isQuotaSpent, ServerlessCluster, type Tenant } from "../api/Tenant.js"
+import type { Collector } from "../audit/Collector.js"
+import { AuditRecord } from "../audit/Files.js"
 import * as Pod from "../pods/Pod.js"
 import { Tidb } from "../pods/Tidb.js"
 import { startMillis, wake } from "../pods/Wake.js"
 import * as Home from "../pools/Home.js"
+import { isSuspended } from "../tenants/Find.js"
 import { type Call, type Methods, method } from "./Method.js"
 import { Refusal } from "./Refusal.js"
 
 export const permissions: ReadonlyArray<Rbac.Permission> = [
   ...Home.permissions,
-  ...[ServerlessCluster, Branch, Keyspace].map(Rbac.read),
+  ...[ServerlessCluster, Branch, Keyspace, NodeScore].map(Rbac.read),
 ]
 
 /** A token for it is of no use at the API server, or for another pool. */
@@ -42,7 +47,8 @@ const find = ({ pool, userPrefix }: Request) =>
     const isSpent = isQuotaSpent(tenant.status, yield* Clock.currentTimeMillis)
     const route = {
       tenant: `${claim.kind}/${claim.namespace}/${claim.name}`,
-      restriction: isSpent ? "QUOTA_SPENT" : undefined,
+      keyspace: name,
+      restriction: (yield* isSuspended(keyspace)) ? "SUSPENDED" : isSpent ? "QUOTA_SPENT" : undefined,
       maxConnections: limits.connections,
     }
     return { route, keyspace: name, home: yield* Home.homeOf(tenant, pool) }
@@ -51,7 +57,7 @@ const find = ({ pool, userPrefix }: Request) =>
 const backendsOf = (pods: ReadonlyArray<Pod.TidbPod>) =>
   pods.map((pod) => ({ pod: pod.metadata.name, host: pod.status?.podIP, port: Pod.portOf(pod) }))
 
-/** A gateway's word is not enough to remove a pod. It must not answer us either. */
+/** A gateway's word is not enough to remove a pod. Kubernetes must have lost sight of it too, or it must not answer us. */
 const dropSilent = (home: Home.Home, keyspace: string, suspects: ReadonlyArray<string>) =>
   Effect.gen(function* () {
     const tidb = yield* Tidb
@@ -59,12 +65,26 @@ const dropSilent = (home: Home.Home, keyspace: string, suspects: ReadonlyArray<s
       (pod) => Pod.isServing(pod) && suspects.includes(pod.metadata.name),
     )
     for (const pod of pods)
-      yield* Effect.catchIf(
-        tidb.loadOf(home, pod),
-        (error) => error instanceof DatabaseError && !error.noTunnel,
-        () => Pod.remove(home, pod),
-      )
+      yield* Pods.isReady(pod)
+        ? Effect.catchIf(
+            tidb.loadOf(home, pod),
+            (error) => error instanceof DatabaseError && !error.noTunnel,
+            () => Pod.discard(home, pod),
+          )
+        : Pod.discard(home, pod)
   })
+
+const leavingIn = (name: string) =>
+  Effect.gen(function* () {
+    const home = yield* Home.homeNamed(name)
+    const pods = yield* Effect.forEach(["draining", "retired"], (state) => Pod.allIn(home, { [labels.state]: state }))
+    return { pods: pods.flat().map(({ metadata }) => metadata.name) }
+  })
+
+const Report = Schema.Struct({
+  pool: Fields.Name,
+  records: Schema.optionalWith(Schema.Array(AuditRecord), { default: () => [] }),
+})
 
 const whileWaking = Schedule.intersect(
   Schedule.spaced("50 millis"),
@@ -74,10 +94,11 @@ const whileWaking = Schedule.intersect(
 /** The look-up and the wake, for gateways that run as this ServiceAccount. */
 export const make = (
   gateways: Ref,
+  collector: Collector,
 ): Effect.Effect<Methods<Home.Services>, never, Home.Services | Metrics | Scope.Scope> =>
   Effect.gen(function* () {
     const username = `system:serviceaccount:${gateways.namespace}:${gateways.name}`
-    const admit = ({ pool }: Request, call: Call) =>
+    const admit = ({ pool }: Pick<Request, "pool">, call: Call) =>
       Effect.filterOrFail(
         call.authenticate([audienceOf(pool)]),
         (user) => user.username === username,
@@ -113,6 +134,12 @@ export const make = (
     const fork = yield* FiberSet.makeRuntime()
 
     return {
+      ListLeaving: method(Schema.Struct({ pool: Fields.Name }), (request, call) =>
+        Effect.zipRight(admit(request, call), leavingIn(request.pool)),
+      ),
+      Report: method(Report, (request, call) =>
+        Effect.as(Effect.zipRight(admit(request, call), collector.submit(request.pool, request.records, "later")), {}),
+      ),
       GetRoute: method(
         Request,
         Effect.fnUntraced(function* (request, call) {

@@ -9,7 +9,7 @@ import { Effect, Record as Records, type Scope } from "effect"
 import { HealthImplementation } from "grpc-health-check"
 import type { Dispatch } from "./Dispatch.js"
 import type { Methods } from "./Method.js"
-import { describe, load, space } from "./Protos.js"
+import { describe, load, type Service } from "./Protos.js"
 
 const limits: grpc.ServerOptions = {
   "grpc.max_receive_message_length": 1 << 18,
@@ -18,36 +18,46 @@ const limits: grpc.ServerOptions = {
   "grpc.enable_channelz": 0,
 }
 
+export interface Place {
+  readonly address: Listener.Address
+  readonly certDir: string
+  /** With one, in PEM, each client must show a certificate from it. */
+  readonly clientCa?: string | undefined
+}
+
 /** Serves these services, with health and reflection, until the scope closes. Gives the port. */
 export const serve = <R>(
-  { address, certDir }: { readonly address: Listener.Address; readonly certDir: string },
+  { address, certDir, clientCa: ca }: Place,
   dispatch: Dispatch<R>,
-  services: Readonly<Record<string, Methods<R>>>,
+  services: ReadonlyArray<readonly [Service, Methods<R>]>,
 ): Effect.Effect<number, Listener.ListenError | CertificateError, Scope.Scope> =>
   Effect.gen(function* () {
-    const [server, definitions] = [new grpc.Server(limits), load(Object.keys(services))]
-    const health = new HealthImplementation({ "": "SERVING" })
-    for (const [name, methods] of Object.entries(services)) {
+    const names = services.map(([name]) => name)
+    const [server, definitions] = [new grpc.Server(limits), load(names)]
+    const health = new HealthImplementation(
+      Object.fromEntries(["", ...names].map((name) => [name, "SERVING" as const])),
+    )
+    for (const [name, methods] of services)
       server.addService(
-        definitions[`${space}.${name}`] as ServiceDefinition,
+        definitions[name] as ServiceDefinition,
         Records.map(methods, (method, name) => dispatch(name, method)),
       )
-      health.setStatus(`${space}.${name}`, "SERVING")
-    }
     health.addToServer(server)
-    new ReflectionService(describe(Object.keys(services))).addToServer(server)
+    new ReflectionService(describe(names)).addToServer(server)
 
     // TLS ends here and not in the library, which could not take a new certificate.
     const injector = server.createConnectionInjector(grpc.ServerCredentials.createInsecure())
     const pair = yield* KeyPair.read(certDir)
     const door = tls.createServer(
-      { ...pair, ALPNProtocols: ["h2"], handshakeTimeout: 10_000, noDelay: true },
+      { ...pair, ca, requestCert: ca !== undefined, ALPNProtocols: ["h2"], handshakeTimeout: 10_000, noDelay: true },
       (socket) => injector.injectConnection(socket),
     )
     door.maxConnections = 4096
     door.on("tlsClientError", (_, socket) => socket.destroy())
     yield* Effect.forkScoped(
-      Effect.interruptible(KeyPair.follow(KeyPair.read(certDir), pair, (next) => door.setSecureContext(next))),
+      Effect.interruptible(
+        KeyPair.follow(KeyPair.read(certDir), pair, (next) => door.setSecureContext({ ...next, ca })),
+      ),
     )
     const port = yield* Listener.listen(
       Object.assign(door, { closeAllConnections: () => server.forceShutdown() }),

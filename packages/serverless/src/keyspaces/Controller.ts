@@ -1,22 +1,25 @@
-import { Controller, Kube, Owner, Rbac, Stalled, Waiting } from "@infra/core"
+import { Account, Controller, Kube, Owner, Rbac, Secret, Stalled, Waiting } from "@infra/core"
 import { Conventions } from "@infra/core/internal"
 import { Effect } from "effect"
-import { Keyspace } from "../api/Keyspace.js"
+import { isGivenUp, Keyspace } from "../api/Keyspace.js"
 import { Branch, ServerlessCluster } from "../api/Tenant.js"
 import { removeAll } from "../pods/Pod.js"
 import * as Home from "../pools/Home.js"
 import { findTenant } from "../tenants/Find.js"
+import * as Archive from "./Archive.js"
 import { type Meta, Pd } from "./Pd.js"
 
-/** In PD's config of the keyspace. Stored keyspaces depend on it. */
-const ownerKey = "infra_provider_owner"
+/** In PD's config of the keyspace. Stored keyspaces depend on them. */
+const keys = { owner: "infra_provider_owner", tenant: "infra_provider_tenant" } as const
 
-const isOurs = (owner: Owner.Owner, { config }: Meta) => config?.[ownerKey] === owner.id
+/** A control plane that was restored may take a keyspace for free that has had a tenant since. PD knows better. */
+const isOurs = (owner: Owner.Owner, { spec: { claim } }: Keyspace, { config }: Meta) =>
+  config?.[keys.owner] === owner.id && (config[keys.tenant] ?? claim?.id) === claim?.id
 
 /** It goes on serving if it is deleted while its tenant has it. */
 const awaitUnbound = ({ spec: { claim, stage } }: Keyspace) =>
   Effect.gen(function* () {
-    if (!claim || stage === "Released" || !(yield* findTenant((yield* Kube).live, claim))) return
+    if (!claim || isGivenUp(stage) || !(yield* findTenant((yield* Kube).live, claim))) return
     const message = `Still used by ${claim.kind} ${claim.namespace}/${claim.name}; deletion finishes when that is deleted`
     return yield* new Waiting({ reason: "InUse", message, recheck: "30 seconds" })
   })
@@ -34,9 +37,11 @@ const bury = (keyspace: Keyspace) =>
     const [{ name }, pd, owner] = [keyspace.metadata, yield* Pd, yield* Owner.of(Keyspace, keyspace)]
     const home = yield* Home.remainsOf(keyspace.spec.pool)
     if (!home) return
-    yield* removeAll(home, name)
+    if ((yield* removeAll(home, name)) > 0)
+      return yield* new Waiting({ reason: "Removing", message: "Waiting for its pods to stop", recheck: "1 second" })
+    if (keyspace.spec.stage === "Archiving") yield* Archive.abandon(home, keyspace)
     const found = yield* pd.find(home.target, name)
-    if (!found || !isOurs(owner, found)) return
+    if (!found || !isOurs(owner, keyspace, found)) return
     yield* pd.removeGroup(home.target, name)
     for (let state = towardsTombstone[found.state]; state; state = towardsTombstone[state])
       yield* pd.setState(home.target, name, state)
@@ -45,14 +50,20 @@ const bury = (keyspace: Keyspace) =>
 /** A Keyspace is enabled in PD until it is released, and a tombstone there once it is deleted. */
 export const controller: Controller.Controller<Home.Services> = Controller.make(Keyspace, {
   ...Home.conventions<Keyspace>(({ spec }) => spec.pool),
-  permissions: [...Home.permissions, Rbac.read(ServerlessCluster), Rbac.read(Branch)],
+  permissions: [
+    ...Home.permissions,
+    Rbac.read(ServerlessCluster),
+    Rbac.read(Branch),
+    Rbac.read(Account),
+    Rbac.read(Secret),
+  ],
   events: "warnings",
 
   apply: Effect.fn("Keyspace.apply")(function* (keyspace, run) {
     const { metadata, spec, status } = keyspace
-    const wanted = spec.stage === "Released" ? "DISABLED" : "ENABLED"
+    const wanted = spec.stage === "Released" || spec.stage === "Expired" ? "DISABLED" : "ENABLED"
     // Thousands of these must not ask PD whenever their Cluster's status changes.
-    if (status.state === wanted) return
+    if (status.state === wanted && (status.tenant === spec.claim?.id || wanted === "DISABLED")) return
     const [{ target }, pd, owner] = [
       yield* Home.homeOf(keyspace, spec.pool),
       yield* Pd,
@@ -60,21 +71,24 @@ export const controller: Controller.Controller<Home.Services> = Controller.make(
     ]
     const found = yield* pd.find(target, metadata.name)
     const isNew = status.id === undefined && (spec.stage === "Free" || spec.stage === "Preparing")
-    if (!found && spec.stage === "Released") return { state: wanted }
+    if (!found && wanted === "DISABLED") return { state: wanted }
     if (!found && !isNew)
       return yield* new Stalled({
         reason: "DataLost",
         message: "PD no longer has it, and an empty one will not be put in its place",
       })
-    const meta = found ?? (yield* pd.create(target, metadata.name, { [ownerKey]: owner.id }))
-    if (!isOurs(owner, meta))
+    const meta = found ?? (yield* pd.create(target, metadata.name, { [keys.owner]: owner.id }))
+    if (!isOurs(owner, keyspace, meta))
       return yield* new Stalled({
         reason: "ForeignResource",
-        message: "PD has a keyspace of this name that is not this one's, and it is left alone",
+        message:
+          "PD has a keyspace of this name that is not this one's, or holds another tenant's data, and it is left alone",
       })
     if (meta.state === "ARCHIVED" || meta.state === "TOMBSTONE")
       return yield* new Stalled({ reason: "DataLost", message: `Somebody has made it ${meta.state} in PD` })
-    yield* run.report({ instanceId: owner.instanceId, id: meta.id })
+    const tenant = spec.claim?.id
+    if (tenant && !meta.config?.[keys.tenant]) yield* pd.setConfig(target, metadata.name, { [keys.tenant]: tenant })
+    yield* run.report({ instanceId: owner.instanceId, id: meta.id, tenant })
     return { state: (meta.state === wanted ? meta : yield* pd.setState(target, metadata.name, wanted)).state }
   }),
 

@@ -26,6 +26,7 @@ export interface PdPort {
   readonly find: (target: Target.Target, name: string) => Call<Meta | undefined>
   /** It is not idempotent, and one that fails may leave the keyspace disabled. */
   readonly create: (target: Target.Target, name: string, config: Readonly<Record<string, string>>) => Call<Meta>
+  readonly setConfig: (target: Target.Target, name: string, config: Readonly<Record<string, string>>) => Call<Meta>
   readonly setState: (target: Target.Target, name: string, state: Meta["state"]) => Call<Meta>
   readonly setRate: (target: Target.Target, tenancy: Tenancy, rate: Rate) => Call
   /** The request units that PD has counted. The count can begin anew. */
@@ -83,6 +84,8 @@ const throughTunnel: PdPort = {
         : read(Meta)(answer),
     ),
   create: (target, name, config) => Effect.flatMap(send(target, "POST", keyspaces, { name, config }), read(Meta)),
+  setConfig: (target, name, config) =>
+    Effect.flatMap(send(target, "PATCH", `${keyspaces}/${name}/config`, { config }), read(Meta)),
   setState: (target, name, state) =>
     Effect.flatMap(send(target, "PUT", `${keyspaces}/${name}/state`, { state }), read(Meta)),
   setRate: Effect.fnUntraced(function* (target, { name, id }, { requestUnitsPerSecond: rate, isVip }) {
@@ -100,10 +103,20 @@ const throughTunnel: PdPort = {
     const capped = yield* send(target, "POST", `${manager}/keyspace/service-limit/${name}`, { service_limit: rate })
     if (capped.status !== 404) yield* done(capped)
   }),
-  consumptionOf: (target, name) =>
-    Effect.flatMap(send(target, "GET", `${groupPath(name)}&with_stats=true`), read(Consumption)).pipe(
-      Effect.map(({ ru_consumption: used }) => Math.floor((used?.r_r_u ?? 0) + (used?.w_r_u ?? 0))),
-    ),
+  consumptionOf: Effect.fnUntraced(function* (target, name) {
+    // A PD without service limits knows nothing of keyspaces here, and would list every tenant's groups.
+    const limit = yield* send(target, "GET", `${manager}/keyspace/service-limit/${name}`)
+    const groups =
+      limit.status === 404
+        ? [yield* Effect.flatMap(send(target, "GET", `${groupPath(name)}&with_stats=true`), read(Consumption))]
+        : yield* done(limit).pipe(
+            Effect.zipRight(send(target, "GET", `${manager}/groups?keyspace_name=${name}&with_stats=true`)),
+            Effect.flatMap(read(Schema.Array(Consumption))),
+          )
+    return Math.floor(
+      groups.reduce((sum, { ru_consumption: used }) => sum + (used?.r_r_u ?? 0) + (used?.w_r_u ?? 0), 0),
+    )
+  }),
   removeGroup: (target, name) =>
     Effect.flatMap(send(target, "DELETE", groupPath(name)), (answer) =>
       isMissing(answer) ? Effect.void : done(answer),

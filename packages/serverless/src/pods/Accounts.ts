@@ -1,11 +1,11 @@
 import type { DatabaseInstance } from "@infra/core"
-import { session, type Target } from "@infra/core/internal"
+import { newPassword, session, type Target } from "@infra/core/internal"
 import { Effect, Option, Redacted } from "effect"
 import type { Root } from "./Tidb.js"
 
 /**
- * All that a tenant's root may do, and may grant. Without SUPER, CONFIG, FILE, PROCESS or any dynamic privilege it cannot
- * reconfigure PD or TiKV, or touch the keyspace's own root; and security-enhanced mode keeps it from writing to `mysql`.
+ * All that a tenant's root may do, and may grant. Without SUPER, CONFIG, FILE or PROCESS it cannot reconfigure PD or TiKV,
+ * and security-enhanced mode keeps it from writing to `mysql`.
  */
 const privileges = [
   "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, INDEX, REFERENCES, SHOW DATABASES, LOCK TABLES",
@@ -13,23 +13,30 @@ const privileges = [
   "CREATE USER, CREATE ROLE, DROP ROLE",
 ].join(", ")
 
-/** A new keyspace's root has no password. */
+/** No prefix leads to it. Stored keyspaces depend on this name. */
+const admin = "infra_provider"
+
+/**
+ * TiDB lets whoever may create accounts rename any, and so take its rights. So no account is left with more than the
+ * tenant's own: ours has SYSTEM_USER besides, which only keeps it from being dropped, and the keyspace's root goes.
+ */
 export const setUp = (instance: DatabaseInstance, root: Root): Target.Task<boolean> => {
   const { keyspace, adminPassword, user, requestUnitsPerSecond } = root
-  const as = (password: Redacted.Redacted) =>
-    session(
-      instance,
-      { user: "root", password },
-      { action: `CREATE USER ${user}`, change: true, patience: "120 seconds" },
-      async (query) => {
-        await query("ALTER USER 'root'@'%' IDENTIFIED BY ?", [Redacted.value(adminPassword)])
-        await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [user, Redacted.value(root.password)])
-        await query("ALTER USER ?@'%' IDENTIFIED BY ? ACCOUNT UNLOCK", [user, Redacted.value(root.password)])
-        await query(`GRANT ${privileges} ON *.* TO ?@'%' WITH GRANT OPTION`, [user])
-        // Only TiDB runs what is in these comments. Both names are our own, of letters and digits.
-        await query(`/*T! CREATE RESOURCE GROUP IF NOT EXISTS ${keyspace} RU_PER_SEC = ${requestUnitsPerSecond} */`)
-        await query(`/*T! ALTER USER '${user}'@'%' RESOURCE GROUP ${keyspace} */`)
-      },
-    ).pipe(Effect.map(Option.isSome))
-  return Effect.flatMap(as(adminPassword), (isDone) => (isDone ? Effect.succeed(true) : as(Redacted.make(""))))
+  const what = (user: string) => ({ action: `CREATE USER ${user}`, change: true, patience: "120 seconds" }) as const
+  // A new keyspace's root has no password. Ours is set last, so that being able to log in shows that all this was done.
+  const bootstrap = session(instance, { user: "root", password: Redacted.make("") }, what(admin), async (query) => {
+    await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [admin, newPassword()])
+    await query(`GRANT ${privileges}, SYSTEM_USER ON *.* TO ?@'%' WITH GRANT OPTION`, [admin])
+    // Only TiDB runs what is in these comments. Both names are our own, of letters and digits.
+    await query(`/*T! CREATE RESOURCE GROUP IF NOT EXISTS ${keyspace} RU_PER_SEC = ${requestUnitsPerSecond} */`)
+    await query("ALTER USER ?@'%' IDENTIFIED BY ?", [admin, Redacted.value(adminPassword)])
+  })
+  const makeRoot = session(instance, { user: admin, password: adminPassword }, what(user), async (query) => {
+    await query("DROP USER IF EXISTS 'root'@'%'")
+    await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [user, Redacted.value(root.password)])
+    await query("ALTER USER ?@'%' IDENTIFIED BY ? ACCOUNT UNLOCK", [user, Redacted.value(root.password)])
+    await query(`GRANT ${privileges} ON *.* TO ?@'%' WITH GRANT OPTION`, [user])
+    await query(`/*T! ALTER USER '${user}'@'%' RESOURCE GROUP ${keyspace} */`)
+  }).pipe(Effect.map(Option.isSome))
+  return Effect.flatMap(makeRoot, (isDone) => (isDone ? Effect.succeed(true) : Effect.zipRight(bootstrap, makeRoot)))
 }

@@ -1,110 +1,198 @@
-import { isConflict, isNotFound, Json, Kind, Waiting } from "@infra/core"
-import { managed, maybe, OwnConfigMap, Pods } from "@infra/core/internal"
-import { Clock, Effect, Random, Schema } from "effect"
+import { ApiError, isConflict, isNotFound, Json, Kind, type KubeError, type StringMap } from "@infra/core"
+import { checkWriteGuard, managed, maybe, Pods, Quantity } from "@infra/core/internal"
+import { Clock, Effect, Option, Schema } from "effect"
 import { labels } from "../api/Common.js"
-import * as Blueprint from "../pools/Blueprint.js"
-import { type Home, metadataOf, type Task } from "../pools/Home.js"
+import { type Departure, type PodState, type PodView, reasons, type Size } from "../fleet/View.js"
+import type { Home, Task } from "../pools/Home.js"
 import { components } from "../pools/Isolation.js"
 
-// A pool's TiDB pods. Their labels are all that is stored of who has which.
+// A pool's TiDB pods. Their labels and annotations are all that is stored of who has which, and of where each is going.
+
+const Limits = Schema.Struct({ cpu: Quantity.Quantity, memory: Quantity.Quantity })
+const Spec = Schema.Struct({
+  nodeName: maybe(Schema.String),
+  containers: Schema.Array(Schema.Struct({ resources: Schema.Struct({ limits: Limits }) })),
+})
+export type Spec = typeof Spec.Encoded
 
 export const TidbPod = Kind.withLabels(
-  Kind.make({
-    apiVersion: "v1",
-    kind: "Pod",
-    schema: Schema.Struct({ spec: Kind.NoBody, status: maybe(Pods.Status) }),
-  }),
+  Kind.make({ apiVersion: "v1", kind: "Pod", schema: Schema.Struct({ spec: Spec, status: maybe(Pods.Status) }) }),
   { ...managed, ...components.tidb },
 )
 export type TidbPod = Kind.Type<typeof TidbPod>
 
-/** Only one that is `active` gets new connections. One that is `retired` is about to be deleted, and cannot be claimed. */
-export type State = "standby" | "retired" | "activating" | "active" | "draining"
-
-const annotations = {
+export const annotations = {
   since: "serverless.pingcap.com/state-since",
   port: "serverless.pingcap.com/port",
   /** On one that was started for its keyspace, and so needs no activation. */
   cold: "serverless.pingcap.com/cold",
+  /** The cores that it may grow to. */
+  capacity: "serverless.pingcap.com/capacity",
+  departure: "serverless.pingcap.com/departure",
+  replaces: "serverless.pingcap.com/replaces",
+  request: "serverless.pingcap.com/move-to",
+  recommended: "serverless.pingcap.com/recommended",
 } as const
 
+const noted = ({ metadata }: TidbPod, what: keyof typeof annotations) => metadata.annotations?.[annotations[what]]
+
 export const isIn =
-  (state: State) =>
+  (state: PodState) =>
   ({ metadata }: TidbPod): boolean =>
     metadata.labels?.[labels.state] === state
-export const sinceOf = ({ metadata }: TidbPod): number => Number(metadata.annotations?.[annotations.since]) || 0
-export const portOf = ({ metadata }: TidbPod): number => Number(metadata.annotations?.[annotations.port])
-export const isCold = ({ metadata }: TidbPod): boolean => metadata.annotations?.[annotations.cold] !== undefined
+export const revisionOf = ({ metadata }: TidbPod): string => metadata.labels?.[labels.revision] ?? ""
+export const sinceOf = (pod: TidbPod): number => Number(noted(pod, "since")) || 0
+export const portOf = (pod: TidbPod): number => Number(noted(pod, "port"))
+export const capacityOf = (pod: TidbPod): number => Number(noted(pod, "capacity")) || 1
+export const isCold = (pod: TidbPod): boolean => noted(pod, "cold") !== undefined
 export const hasEnded = ({ status }: TidbPod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed"
-export const isServing = (pod: TidbPod): boolean => isIn("active")(pod) && Pods.isReady(pod)
 
-const living = (pods: ReadonlyArray<TidbPod>) => pods.filter(({ metadata }) => !metadata.deletionTimestamp)
+/** Its kubelet's own last word. `Ready` also turns false when only the control plane has lost sight of the node. */
+export const healthOf = ({ status }: TidbPod): { readonly isUp: boolean; readonly since: number } => {
+  const condition = status?.conditions?.find(({ type }) => type === "ContainersReady")
+  return { isUp: condition?.status === "True", since: Date.parse(condition?.lastTransitionTime ?? "") }
+}
 
-/** Those that are not on their way out. */
-export const podsOf = ({ target, namespace }: Home, keyspace: string): Task<ReadonlyArray<TidbPod>> =>
-  Effect.map(target.plane.list(TidbPod, { namespace, labels: { [labels.keyspace]: keyspace } }), living)
+export const isServing = (pod: TidbPod): boolean => isIn("active")(pod) && healthOf(pod).isUp && !hasEnded(pod)
 
-export const unusedIn = ({ target, namespace }: Home, state: "standby" | "retired"): Task<ReadonlyArray<TidbPod>> =>
-  Effect.map(target.plane.list(TidbPod, { namespace, labels: { [labels.state]: state } }), living)
+const State = Schema.Literal("standby", "activating", "active", "draining", "retired", "failed")
+const decodeState = Schema.decodeUnknownOption(State)
+const decodeDeparture = Schema.decodeUnknownOption(
+  Schema.parseJson(
+    Schema.Struct({ reason: Schema.Literal(...reasons), since: Schema.Number, to: Schema.optional(Schema.String) }),
+  ),
+)
 
-/** Undefined if the pod has changed meanwhile, as it has when another has claimed it. */
-export const move = ({ target }: Home, pod: TidbPod, state: State, keyspace?: string): Task<TidbPod | undefined> =>
+export const viewOf = (pod: TidbPod, zone: string | undefined): PodView => {
+  const { metadata, spec } = pod
+  const { cpu = 0, memory = 0 } = spec.containers[0]?.resources.limits ?? {}
+  const departure = noted(pod, "departure")
+  return {
+    name: metadata.name,
+    keyspace: metadata.labels?.[labels.keyspace],
+    state: Option.getOrElse(decodeState(metadata.labels?.[labels.state]), () => "failed" as const),
+    since: sinceOf(pod),
+    revision: revisionOf(pod),
+    node: spec.nodeName ?? undefined,
+    zone,
+    cores: Quantity.amount(cpu),
+    bytes: Quantity.amount(memory),
+    isUp: healthOf(pod).isUp && !hasEnded(pod),
+    hasEnded: hasEnded(pod),
+    departure: departure === undefined ? undefined : Option.getOrUndefined(decodeDeparture(departure)),
+    replaces: noted(pod, "replaces"),
+    request: noted(pod, "request"),
+  }
+}
+
+/** Those that are not being deleted. */
+export const allIn = ({ target, namespace }: Home, marks?: StringMap): Task<ReadonlyArray<TidbPod>> =>
+  Effect.map(target.plane.list(TidbPod, { namespace, labels: marks }), (pods) =>
+    pods.filter(({ metadata }) => !metadata.deletionTimestamp),
+  )
+
+/** Without those that have failed. */
+export const podsOf = (home: Home, keyspace: string): Task<ReadonlyArray<TidbPod>> =>
+  Effect.map(allIn(home, { [labels.keyspace]: keyspace }), (pods) => pods.filter((pod) => !isIn("failed")(pod)))
+
+const unlessRaced = <A>(write: Effect.Effect<A, KubeError>) =>
+  Effect.catchIf(
+    write,
+    (error) => isConflict(error) || isNotFound(error),
+    () => Effect.succeed(undefined),
+  )
+
+type Notes = { readonly [K in keyof typeof annotations]?: string | null }
+
+const annotationsOf = (notes: Notes) =>
+  Object.fromEntries(
+    Object.entries(annotations).flatMap(([what, key]) => (what in notes ? [[key, notes[what as keyof Notes]]] : [])),
+  )
+
+/** Undefined if the pod has changed meanwhile, as it has when another has claimed it. So it is with each change below. */
+export const note = ({ target }: Home, pod: TidbPod, notes: Notes, marks?: StringMap): Task<TidbPod | undefined> =>
+  unlessRaced(target.plane.patch(TidbPod, pod, { metadata: { labels: marks, annotations: annotationsOf(notes) } }))
+
+export const move = (
+  home: Home,
+  pod: TidbPod,
+  state: PodState,
+  claim?: { readonly keyspace: string; readonly replaces: string | undefined },
+): Task<TidbPod | undefined> =>
+  Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    note(
+      home,
+      pod,
+      { since: `${now}`, ...(claim?.replaces && { replaces: claim.replaces }) },
+      { [labels.state]: state, ...(claim && { [labels.keyspace]: claim.keyspace }) },
+    ),
+  )
+
+/** An operator's request is used up by the move that it gives. */
+export const setDeparture = (home: Home, pod: TidbPod, departure: Departure | undefined): Task<TidbPod | undefined> =>
+  note(home, pod, {
+    departure: departure ? JSON.stringify(departure) : null,
+    ...(departure?.reason === "Requested" && { request: null }),
+  })
+
+const quantitiesOf = ({ cores, bytes }: Size) => ({
+  cpu: Quantity.formatCores(cores),
+  memory: Quantity.formatBytes(bytes),
+})
+
+/** Notes a size that its node has no room for. */
+export const recommend = (home: Home, pod: TidbPod, size: Size): Task<TidbPod | undefined> => {
+  const recommended = JSON.stringify(quantitiesOf(size))
+  return noted(pod, "recommended") === recommended ? Effect.succeed(undefined) : note(home, pod, { recommended })
+}
+
+const decodeContainers = Schema.decodeUnknownSync(
+  Schema.Struct({ containers: Schema.Array(Schema.Record({ key: Schema.String, value: Schema.Unknown })) }),
+)
+
+export const resize = (home: Home, pod: TidbPod, size: Size): Task<unknown> =>
   Effect.gen(function* () {
-    const marks = { [labels.state]: state, ...(keyspace && { [labels.keyspace]: keyspace }) }
-    const metadata = { labels: marks, annotations: { [annotations.since]: `${yield* Clock.currentTimeMillis}` } }
-    const moved = target.plane.patch(TidbPod, pod, { metadata })
-    return yield* Effect.catchIf(
-      moved,
-      (error) => isConflict(error) || isNotFound(error),
-      () => Effect.succeed(undefined),
+    const [{ api }, limits] = [home.target.plane, quantitiesOf(size)]
+    // A merge patch replaces the list, and the cache has only a part of it.
+    const { spec } = yield* api.get(TidbPod, pod.metadata)
+    const containers = decodeContainers(spec).containers.map((one) =>
+      Json.merge(one, { resources: { requests: limits, limits } }),
     )
-  })
+    const body = { metadata: { resourceVersion: pod.metadata.resourceVersion }, spec: { containers } }
+    return yield* api.patch(TidbPod, pod.metadata, { type: "merge", subresource: "resize", body })
+  }).pipe(unlessRaced)
 
-const decodeBlueprint = Schema.decodeUnknownOption(Schema.parseJson(Blueprint.Blueprint))
+/** A deletion cannot be made to depend on the version that was read, and a claim may come between. Retiring it first can. */
+export const discard = (home: Home, pod: TidbPod): Task<TidbPod | undefined> =>
+  Effect.tap(
+    isIn("retired")(pod) ? Effect.succeed(pod) : move(home, pod, "retired"),
+    (retired) => retired && home.target.plane.delete(TidbPod, retired),
+  )
 
-/** Starts a pod for a keyspace, or without one a standby. */
-export const create = (home: Home, keyspace?: string): Task<TidbPod> =>
+/** False while a disruption budget forbids it. */
+export const evict = ({ target }: Home, { metadata: { namespace, name, uid } }: TidbPod): Task<boolean> => {
+  const eviction = {
+    apiVersion: "policy/v1",
+    kind: "Eviction",
+    metadata: { namespace, name },
+    deleteOptions: { preconditions: { uid } },
+  }
+  return Effect.zipRight(
+    checkWriteGuard,
+    unlessRaced(target.plane.api.request(TidbPod, { namespace, name }, "eviction", eviction)),
+  ).pipe(
+    Effect.as(true),
+    Effect.catchIf(
+      (error) => error instanceof ApiError && error.code === 429,
+      () => Effect.succeed(false),
+    ),
+  )
+}
+
+/** Gives how many pods the keyspace still had, even those that are stopping. */
+export const removeAll = ({ target: { plane }, namespace }: Home, keyspace: string): Task<number> =>
   Effect.gen(function* () {
-    const { pool, namespace, target } = home
-    const { revision = "" } = pool.status
-    const stored = yield* target.plane.get(OwnConfigMap, { namespace, name: Blueprint.configMapOf(revision) })
-    const missing = () =>
-      new Waiting({ reason: "TiDBPoolNotReady", message: `Waiting for the config of TiDBPool ${pool.metadata.name}` })
-    const blueprint = yield* Effect.mapError(decodeBlueprint(stored?.data?.[Blueprint.keys.blueprint]), missing)
-    const [now, { first, count }] = [yield* Clock.currentTimeMillis, Blueprint.sqlPorts]
-    const port = yield* Random.nextIntBetween(first, first + count)
-    const marks = {
-      [labels.state]: keyspace ? "activating" : "standby",
-      ...(keyspace && { [labels.keyspace]: keyspace }),
-    }
-    const metadata = {
-      ...metadataOf(home, `tidb-${Json.digest([now, yield* Random.next]).slice(0, 12)}`, {
-        ...components.tidb,
-        [labels.revision]: revision,
-        ...marks,
-      }),
-      annotations: {
-        [annotations.since]: `${now}`,
-        [annotations.port]: `${port}`,
-        ...(keyspace && { [annotations.cold]: "true" }),
-      },
-    }
-    return yield* target.plane.create(TidbPod, {
-      metadata,
-      spec: Blueprint.podSpecOf(home, blueprint, { revision, port, keyspace }),
-    })
-  })
-
-export const remove = ({ target }: Home, pod: TidbPod): Task => target.plane.delete(TidbPod, pod)
-
-/** Succeeds when the keyspace has no pod, not even one that is stopping. */
-export const removeAll = (home: Home, keyspace: string): Task =>
-  Effect.gen(function* () {
-    const pods = yield* home.target.plane.live.list(TidbPod, {
-      namespace: home.namespace,
-      labels: { [labels.keyspace]: keyspace },
-    })
-    for (const pod of pods) yield* remove(home, pod)
-    if (pods.length > 0)
-      return yield* new Waiting({ reason: "Removing", message: "Waiting for its pods to stop", recheck: "1 second" })
+    const pods = yield* plane.live.list(TidbPod, { namespace, labels: { [labels.keyspace]: keyspace } })
+    for (const pod of pods) yield* plane.delete(TidbPod, pod)
+    return pods.length
   })

@@ -2,9 +2,13 @@ import { millisOf } from "@infra/core/internal"
 import { Schema } from "effect"
 import { Policy } from "../api/TiDBAutoscaling.js"
 import type { TiDBPool } from "../api/TiDBPool.js"
-import type { Load } from "./Tidb.js"
+import { isStaying, type PodView, type Usage } from "../fleet/View.js"
+import type { Load as Report } from "./Tidb.js"
 
 // How many pods a tenant should have. Nothing here has an effect.
+
+/** With the cores that the pod may grow to. */
+type Load = Report & { readonly cores: number }
 
 export interface Bounds {
   readonly least: number
@@ -38,9 +42,45 @@ export interface History {
   readonly at: number
   /** By pod. */
   readonly loads: ReadonlyMap<string, Load>
+  /** By pod, with how many looks went into each. */
+  readonly usages: ReadonlyMap<string, Usage & { readonly looks: number }>
   readonly usedAt: number
   /** How many pods each look found enough, the latest last. Undefined where a pod did not answer. */
   readonly needs: ReadonlyArray<{ readonly at: number; readonly pods: number | undefined }>
+}
+
+/** A pod that has only just come up has been asked for by somebody, who has had no chance to use it. */
+export const isWaking = (family: ReadonlyArray<PodView>, before: History | undefined): boolean =>
+  family.some((pod) => isStaying(pod) && !pod.replaces && (pod.state === "activating" || pod.since > (before?.at ?? 0)))
+
+/** The peak begins at the most that the pod may use, so that it shrinks only after a long quiet. */
+const smoothed = (
+  before: History,
+  pod: string,
+  load: Load,
+  seconds: number,
+): ReadonlyArray<readonly [string, Usage & { looks: number }]> => {
+  const [earlier, usage] = [before.loads.get(pod), before.usages.get(pod)]
+  if (!earlier || seconds <= 0) return []
+  const cores = Math.max(load.cpuSeconds - earlier.cpuSeconds, 0) / seconds
+  const peakCores = Math.max(cores, (usage?.peakCores ?? load.cores) * 0.5 ** (seconds / 600))
+  return [
+    [
+      pod,
+      {
+        cores: usage ? usage.cores + (cores - usage.cores) / 4 : cores,
+        peakCores,
+        bytes: load.memoryBytes,
+        looks: (usage?.looks ?? 0) + 1,
+      },
+    ],
+  ]
+}
+
+/** Undefined unless four looks in a row have gone into it, the last of them after `fresh`. */
+export const usageOf = (history: History | undefined, pod: string, fresh: number): Usage | undefined => {
+  const usage = history?.usages.get(pod)
+  return history && usage && history.at >= fresh && usage.looks >= 4 ? usage : undefined
 }
 
 /** `loads` has undefined for a pod that did not answer. */
@@ -49,6 +89,7 @@ export const observe = (
   now: number,
   loads: ReadonlyMap<string, Load | undefined>,
   bounds: Bounds,
+  isAwaited = false,
 ): History => {
   const known = new Map([...loads].flatMap(([pod, load]) => (load ? [[pod, load] as const] : [])))
   const sum = (part: (load: Load, earlier: Load | undefined) => number) =>
@@ -59,7 +100,10 @@ export const observe = (
     earlier && seconds > 0 ? (load.cpuSeconds - earlier.cpuSeconds) / seconds / load.cores : 0,
   )
   // Short connections come and go between two looks, and only their queries tell of them.
-  const isUsed = connections > 0 || sum((load, earlier) => Number(load.queries !== earlier?.queries)) > 0
+  const isUsed =
+    isAwaited ||
+    connections > 0 ||
+    sum((load, earlier) => Number(load.queries !== earlier?.queries) + (load.ddlJobs ?? 0)) > 0
   const isWhole = known.size === loads.size
   const pods = isWhole
     ? Math.max(Math.ceil(connections / bounds.connections), Math.ceil(busyPods / bounds.cpu), 1)
@@ -69,6 +113,7 @@ export const observe = (
     since: before?.since ?? now,
     at: now,
     loads: known,
+    usages: new Map(before ? [...known].flatMap(([pod, load]) => smoothed(before, pod, load, seconds)) : []),
     usedAt: before && isWhole && !isUsed ? before.usedAt : now,
     needs: [...(before?.needs ?? []).filter(({ at }) => at >= horizon), { at: now, pods }],
   }

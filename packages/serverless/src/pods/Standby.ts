@@ -1,10 +1,14 @@
-import { annotations, Controller } from "@infra/core"
-import { Conventions, Pods } from "@infra/core/internal"
-import { Clock, Effect } from "effect"
+import { Controller, Rbac } from "@infra/core"
+import { Pods } from "@infra/core/internal"
+import { Clock, Effect, Random } from "effect"
 import { labels } from "../api/Common.js"
-import { TiDBPool } from "../api/TiDBPool.js"
+import { NodeScore } from "../api/NodeScore.js"
+import { revisionInUse, TiDBPool } from "../api/TiDBPool.js"
+import { sitesOf } from "../fleet/Nodes.js"
+import { scores, wishOf } from "../fleet/Score.js"
 import * as Home from "../pools/Home.js"
 import * as Pod from "./Pod.js"
+import { create } from "./Start.js"
 
 /** A TiDB without standby mode ends at once. It stays for this long, so that it is not started again and again. */
 const failureMillis = 30_000
@@ -12,21 +16,15 @@ const failureMillis = 30_000
 /** Keeps a pool's warm pods. It is apart from the pool's own controller, since every wake gives it work. */
 export const controller: Controller.Controller<Home.Services> = Controller.plain(TiDBPool, {
   name: "standby-pods",
-  permissions: Home.permissions,
+  permissions: [...Home.permissions, Rbac.read(NodeScore)],
 
   reconcile: Effect.fn("TiDBPool.keepStandby")(function* (pool, run) {
     const { metadata, spec, status } = pool
-    if (
-      !status.revision ||
-      Conventions.isAnnotated(pool, annotations.suspend) ||
-      !(yield* Home.isServed(metadata.name))
-    )
-      return
+    if (!(yield* Home.isTended(pool))) return
     const [home, now] = [yield* Home.homeOf(pool, metadata.name), yield* Clock.currentTimeMillis]
-    const all = yield* Pod.unusedIn(home, "standby")
-    const failed = all.filter(Pod.hasEnded)
-    const isDone = (pod: Pod.TidbPod) => failed.includes(pod) && now >= Pod.sinceOf(pod) + failureMillis
-    if (!failed.every(isDone)) {
+    const all = yield* Pod.allIn(home, { [labels.state]: "standby" })
+    const isDone = (pod: Pod.TidbPod) => Pod.hasEnded(pod) && now >= Pod.sinceOf(pod) + failureMillis
+    if (all.some((pod) => Pod.hasEnded(pod) && !isDone(pod))) {
       yield* run.event({
         type: "Warning",
         reason: "StandbyFailed",
@@ -34,19 +32,28 @@ export const controller: Controller.Controller<Home.Services> = Controller.plain
       })
       yield* run.recheck(failureMillis)
     }
-    const current = all.filter((pod) => pod.metadata.labels?.[labels.revision] === status.revision && !isDone(pod))
+    const shunned = status.recoveryStopped
+      ? []
+      : (yield* sitesOf(home)).filter(({ score }) => score <= scores.surplus).map(({ name }) => name)
+    const current = all.filter(
+      (pod) =>
+        Pod.revisionOf(pod) === revisionInUse(pool) && !isDone(pod) && !shunned.includes(pod.spec.nodeName ?? ""),
+    )
     const kept = [...current.filter(Pods.isReady), ...current.filter((pod) => !Pods.isReady(pod))].slice(
       0,
       spec.standby,
     )
-    // One of an old revision serves until a new one can.
+    // One of an old revision, or on a node that is going, serves until a new one can.
     const missing = spec.standby - kept.filter(Pods.isReady).length
     const spare = all.filter((pod) => !current.includes(pod) && Pods.isReady(pod)).slice(0, missing)
 
-    // A deletion cannot be made to depend on the version that was read, and a claim may come between. This can.
-    for (const pod of all) if (!kept.includes(pod) && !spare.includes(pod)) yield* Pod.move(home, pod, "retired")
-    for (const pod of yield* Pod.unusedIn(home, "retired")) yield* Pod.remove(home, pod)
+    for (const pod of all)
+      if (!kept.includes(pod) && !spare.includes(pod))
+        yield* Pod.hasEnded(pod) ? Pod.move(home, pod, "failed") : Pod.discard(home, pod)
+    for (const pod of yield* Pod.allIn(home, { [labels.state]: "retired" }))
+      if (!pod.metadata.labels?.[labels.keyspace]) yield* Pod.discard(home, pod)
     // A pool that is being deleted still wakes the tenants that hold it.
-    for (let count = kept.length; count < spec.standby && !metadata.deletionTimestamp; count++) yield* Pod.create(home)
+    for (let count = kept.length; count < spec.standby && !metadata.deletionTimestamp; count++)
+      yield* create(home, { wish: wishOf([]), seed: [now, yield* Random.next] })
   }),
 })

@@ -1,16 +1,20 @@
 import { DatabaseError } from "@infra/core"
 import { exchange, messageOf, StatusApi, Target } from "@infra/core/internal"
 import { Context, Effect, type Redacted } from "effect"
+import { sumOf } from "../Exposition.js"
 import type { Home } from "../pools/Home.js"
 import * as Accounts from "./Accounts.js"
 import { portOf, type TidbPod } from "./Pod.js"
 
-/** What a pod says of itself. The last two only ever grow. */
+/** What a pod says of itself. */
 export interface Load {
   readonly connections: number
-  readonly cores: number
+  /** These two only ever grow. */
   readonly cpuSeconds: number
   readonly queries: number
+  readonly memoryBytes?: number | undefined
+  /** Schema changes that run or wait. They go on after their client has left. */
+  readonly ddlJobs?: number | undefined
 }
 
 export interface Root {
@@ -26,7 +30,7 @@ export interface TidbPort {
   /** Returns when the standby takes logins for the keyspace, and may be repeated. False if it never will. */
   readonly activate: (home: Home, pod: TidbPod, keyspace: string) => Target.Task<boolean>
   readonly loadOf: (home: Home, pod: TidbPod) => Target.Task<Load>
-  /** Locks the keyspace's own root, and makes the tenant's. It may be repeated. False if we are locked out. */
+  /** Replaces the keyspace's own root by our account, and makes the tenant's. It may be repeated. False if we are locked out. */
   readonly setUpRoot: (home: Home, pod: TidbPod, root: Root) => Target.Task<boolean>
 }
 
@@ -49,14 +53,6 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
     })
   })
 
-/** Over all its labels. Undefined if it has no sample. */
-const sumOf = (metrics: string, name: string): number | undefined => {
-  const values = [...metrics.matchAll(new RegExp(`^${name}(?:\\{.*\\})? (\\S+)$`, "gm"))].map(([, value]) =>
-    Number(value),
-  )
-  return values.length > 0 && values.every(Number.isFinite) ? values.reduce((a, b) => a + b) : undefined
-}
-
 const throughTunnel: TidbPort = {
   // A new keyspace's system tables are made now, which takes long. Hanging up would end the process.
   activate: (home, pod, keyspace) =>
@@ -71,14 +67,22 @@ const throughTunnel: TidbPort = {
 
   loadOf: (home, pod) =>
     Effect.flatMap(ask(home, pod, "/metrics", "5 seconds"), ({ status, body }) => {
-      const [cores, cpuSeconds] = [sumOf(body, "tidb_server_maxprocs"), sumOf(body, "process_cpu_seconds_total")]
-      // These two have no sample before the first connection.
-      const [connections = 0, queries = 0] = [
-        sumOf(body, "tidb_server_connections"),
-        sumOf(body, "tidb_server_query_total"),
-      ]
-      return status === 200 && cores && cpuSeconds !== undefined
-        ? Effect.succeed({ connections, cores, cpuSeconds, queries })
+      const cpuSeconds = sumOf(body, "process_cpu_seconds_total")
+      // These have no sample before their first use.
+      const [connections = 0, queries = 0, running = 0, waiting = 0] = [
+        "server_connections",
+        "server_query_total",
+        "ddl_running_job_count",
+        "ddl_waiting_jobs",
+      ].map((name) => sumOf(body, `tidb_${name}`))
+      return status === 200 && cpuSeconds !== undefined
+        ? Effect.succeed({
+            connections,
+            cpuSeconds,
+            queries,
+            memoryBytes: sumOf(body, "process_resident_memory_bytes"),
+            ddlJobs: running + waiting,
+          })
         : new DatabaseError({ message: `The pod ${pod.metadata.name} answered ${status}, without TiDB's metrics` })
     }),
 

@@ -3,6 +3,7 @@ import { Layout, machineFor, Quantity, StatusApi, Toml } from "@infra/core/inter
 import { Record as Records, Schema } from "effect"
 import { isReserved } from "../api/Rules.js"
 import type { TiDBServerTemplate } from "../api/TiDBServerTemplate.js"
+import type { Spec } from "../pods/Pod.js"
 import type { Home } from "./Home.js"
 import { copies } from "./Secrets.js"
 
@@ -10,11 +11,13 @@ import { copies } from "./Secrets.js"
 
 export const Blueprint = Schema.Struct({
   image: Schema.String,
-  resources: Schema.Record({ key: Schema.String, value: Schema.String }),
+  resources: Schema.Struct({ cpu: Schema.String, memory: Schema.String }),
+  /** The cores that a pod may grow to. */
+  capacity: Schema.Number,
 })
 export type Blueprint = typeof Blueprint.Type
 
-export const keys = { blueprint: "blueprint.json", config: "tidb.toml" } as const
+export const keys = { blueprint: "blueprint.json", config: "tidb.toml", bootstrap: "bootstrap.sql" } as const
 
 export const configMapOf = (revision: string): string => `tidb-${revision}`
 
@@ -23,7 +26,12 @@ const paths = { config: "/etc/tidb", cluster: "/var/lib/tidb-tls", server: "/var
 /** Each pod has a port of its own, so that an old route leads nowhere when another tenant's pod has got the address. */
 export const sqlPorts = { first: 20_000, count: 10_000 } as const
 
+/** Reading a snapshot, as Dumpling does, needs this row, and only the TiDB that collects garbage would write it. */
+const bootstrap =
+  "INSERT IGNORE INTO mysql.tidb VALUES ('tikv_gc_safe_point', '19700101-00:00:00.000 +0000', 'The cluster has the real one');\n"
+
 const fixed: Toml.Table = {
+  "initialize-sql-file": `${paths.config}/${keys.bootstrap}`,
   security: {
     "enable-sem": true,
     "ssl-cert": `${paths.server}/tls.crt`,
@@ -32,7 +40,10 @@ const fixed: Toml.Table = {
     "cluster-ssl-cert": `${paths.cluster}/tls.crt`,
     "cluster-ssl-key": `${paths.cluster}/tls.key`,
     // Without it, the status port asks for no certificate.
-    "cluster-verify-cn": [Layout.secretNames.client, Layout.certificateNameOf("tidb")],
+    "cluster-verify-cn": [Layout.secretNames.client, copies.cluster],
+    // So that a session can move between a tenant's pods.
+    "session-token-signing-cert": `${paths.server}/tls.crt`,
+    "session-token-signing-key": `${paths.server}/tls.key`,
   },
   // The gateway tells who the client is. The manager, through its tunnel, does not.
   "proxy-protocol": { networks: "*", fallbackable: true },
@@ -40,11 +51,12 @@ const fixed: Toml.Table = {
 
 const decodeTable = Schema.decodeUnknownSync(Toml.Table)
 
-/** The ConfigMap's data. */
+/** The ConfigMap's data. `given` is what else a running pod could not follow, and is there only to change the digest. */
 export const render = (
   { spec }: TiDBServerTemplate,
   { images, settings }: ResolvedConfig,
   version: string,
+  given: unknown,
 ): Readonly<Record<string, string>> => {
   const tuning = Records.filter(decodeTable(Json.merge(settings.tidb, spec.config ?? {})), (_, key) => !isReserved(key))
   const resources = {
@@ -53,11 +65,17 @@ export const render = (
   }
   return {
     [keys.config]: Toml.render({ ...tuning, ...fixed }),
-    [keys.blueprint]: JSON.stringify({ image: `${images.tidb}:${version}`, resources } satisfies Blueprint),
+    [keys.bootstrap]: bootstrap,
+    [keys.blueprint]: JSON.stringify({
+      image: `${images.tidb}:${version}`,
+      resources,
+      capacity: Quantity.amount(spec.resize?.maxCpu ?? spec.cpu),
+      given,
+    }),
   }
 }
 
-const workerKey = "serverless.pingcap.com/workers"
+export const workerKey = "serverless.pingcap.com/workers"
 
 /** None on an existing cluster. */
 export const workersOf = ({ pool, owner, target }: Home): ReadonlyArray<Pool> => {
@@ -69,7 +87,7 @@ export const workersOf = ({ pool, owner, target }: Home): ReadonlyArray<Pool> =>
     {
       name,
       machineType: machine.name,
-      nodes: workers.count,
+      nodes: Math.max(workers.count, Math.min(pool.status.machines ?? 0, workers.maxCount ?? 0)),
       labels: { [workerKey]: value },
       taint: { key: workerKey, value },
     },
@@ -77,27 +95,37 @@ export const workersOf = ({ pool, owner, target }: Home): ReadonlyArray<Pool> =>
 }
 
 /** The fields of every pod in a pool's namespace: it runs on the pool's machines, and has no rights in Kubernetes. */
-export const placementOf = ({ pool, owner }: Home): Json.JsonObject => ({
+export const placementOf = ({ pool, owner }: Home, tolerations: ReadonlyArray<object> = []): Json.JsonObject => ({
   automountServiceAccountToken: false,
   enableServiceLinks: false,
-  ...(pool.spec.workers && {
-    nodeSelector: { [workerKey]: owner.id },
-    tolerations: [{ key: workerKey, operator: "Equal", value: owner.id, effect: "NoSchedule" }],
-  }),
+  ...(pool.spec.workers && { nodeSelector: { [workerKey]: owner.id } }),
+  tolerations: [
+    ...(pool.spec.workers ? [{ key: workerKey, operator: "Equal", value: owner.id, effect: "NoSchedule" }] : []),
+    ...tolerations,
+  ],
 })
 
-export const podIpVariable = { name: "POD_IP", valueFrom: { fieldRef: { fieldPath: "status.podIP" } } } as const
+/** The Service that gives each pod a name, since no certificate can have their addresses. */
+export const subdomain = "tidb"
+
+/** Only the recovery policy decides that a node is dead. */
+const outlastsNode = ["not-ready", "unreachable"].map((key) => ({
+  key: `node.kubernetes.io/${key}`,
+  operator: "Exists",
+  effect: "NoExecute",
+}))
 
 /** Without a keyspace, it stands by. */
 export const podSpecOf = (
   home: Home,
-  { image, resources }: Blueprint,
+  { image, resources, capacity }: Blueprint,
   {
+    name,
     revision,
     port,
     keyspace,
-  }: { readonly revision: string; readonly port: number; readonly keyspace: string | undefined },
-): Json.JsonObject => {
+  }: { readonly name: string; readonly revision: string; readonly port: number; readonly keyspace: string | undefined },
+): Spec & Json.JsonObject => {
   const status = StatusApi.ports.tidb
   const volumes = [
     { name: "config", path: paths.config, source: { configMap: { name: configMapOf(revision) } } },
@@ -110,11 +138,13 @@ export const podSpecOf = (
     `--config=${paths.config}/${keys.config}`,
     `-P=${port}`,
     `--status=${status}`,
-    "--advertise-address=$(POD_IP)",
+    `--advertise-address=${name}.${subdomain}.${home.namespace}.svc`,
     keyspace ? `--keyspace-name=${keyspace}` : "--standby",
   ]
-  return {
-    ...placementOf(home),
+  const spec = {
+    ...placementOf(home, outlastsNode),
+    hostname: name,
+    subdomain,
     // A process that started again would stand by once more, in a pod that a tenant has used.
     restartPolicy: "Never",
     terminationGracePeriodSeconds: 30,
@@ -124,7 +154,8 @@ export const podSpecOf = (
         image,
         command: ["/tidb-server"],
         args,
-        env: [podIpVariable],
+        // Go would fix it at the first limit, and a resize add nothing.
+        env: [{ name: "GOMAXPROCS", value: `${Math.ceil(capacity)}` }],
         ports: [
           { name: "mysql", containerPort: port },
           { name: "status", containerPort: status },
@@ -138,4 +169,5 @@ export const podSpecOf = (
     ],
     volumes: volumes.map(({ name, source }) => ({ name, ...source })),
   }
+  return spec
 }

@@ -31,7 +31,7 @@ import { TiDBServerTemplate } from "../api/TiDBServerTemplate.js"
 import { TidbPod } from "../pods/Pod.js"
 import * as Blueprint from "./Blueprint.js"
 import * as Home from "./Home.js"
-import { admissionOf, isolate } from "./Isolation.js"
+import { admissionOf, isolate, namePods } from "./Isolation.js"
 import * as Secrets from "./Secrets.js"
 
 type Run = Home.Run<typeof TiDBPool>
@@ -62,20 +62,25 @@ const ensureNamespace = ({ owner, namespace: name, target: { plane } }: Home.Hom
   })
 
 /** Stores what new pods are made from, and removes what no pod is made from any more. */
-const publish = (home: Home.Home, template: TiDBServerTemplate, run: Run) =>
+const publish = (home: Home.Home, template: TiDBServerTemplate, given: unknown, run: Run) =>
   Effect.gen(function* () {
     const { target, namespace } = home
     const version = target.cluster.status.version ?? ""
-    const data = Blueprint.render(template, yield* configOf(target, version), version)
+    const data = Blueprint.render(template, yield* configOf(target, version), version, given)
     const revision = Json.digest(data).slice(0, 10)
     const metadata = Home.metadataOf(home, Blueprint.configMapOf(revision), { [labels.revision]: revision })
     yield* target.plane.apply(OwnConfigMap, { metadata, data })
     const pods = yield* untracked(target.plane.list(TidbPod, { namespace }))
     // A wake may be making a pod of the last revision at this moment.
-    const used = [revision, run.status().revision, ...pods.map(({ metadata }) => metadata.labels?.[labels.revision])]
+    const used = [
+      revision,
+      run.status().revision,
+      run.status().stableRevision,
+      ...pods.map(({ metadata }) => metadata.labels?.[labels.revision]),
+    ]
     for (const stored of yield* target.plane.list(OwnConfigMap, { namespace }))
       if (!used.includes(stored.metadata.labels?.[labels.revision])) yield* target.plane.delete(OwnConfigMap, stored)
-    yield* run.report({ revision })
+    yield* run.report({ revision, stableRevision: run.status().stableRevision ?? revision })
   })
 
 const removing = (message: string) => new Waiting({ reason: "Removing", message, recheck: "5 seconds" })
@@ -138,8 +143,8 @@ export const controller: Controller.Controller<Home.Services> = Controller.make(
     yield* ensureNamespace(home)
     yield* isolate(home)
     yield* Secrets.ensureSeed(home)
-    yield* Secrets.syncCertificates(home)
-    yield* publish(home, template, run)
+    const expiries = yield* Secrets.ensureCertificates(home, [yield* namePods(home)], run)
+    yield* publish(home, template, { expiries, machine: workers[0]?.machineType }, run)
     yield* place.dataPlane.awaitPools(place.site, workers)
     yield* place.dataPlane.setPools(place.site, home.owner, workers, "exact")
   }),

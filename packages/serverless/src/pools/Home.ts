@@ -1,4 +1,6 @@
 import {
+  ApiError,
+  annotations,
   Cluster,
   type Controller,
   labels as core,
@@ -90,6 +92,15 @@ export const homeOf = (child: HasMetadata, name: string): Task<Home> =>
     return yield* reach(pool, place)
   })
 
+/** The same for a caller that has only its name. */
+export const homeNamed = (name: string): Task<Home> =>
+  Effect.gen(function* () {
+    const pool = yield* (yield* Kube).get(TiDBPool, { name })
+    return yield* pool
+      ? homeOf(pool, name)
+      : new ApiError({ code: 404, reason: "NotFound", message: `TiDBPool ${name} does not exist` })
+  })
+
 /** For cleanup. Undefined when it is certain that nothing of the pool's is left in any data plane. */
 export const remainsOf = (name: string): Task<Home | undefined> =>
   Effect.gen(function* () {
@@ -129,6 +140,12 @@ export const isServed = (name: string | undefined): Effect.Effect<boolean, KubeE
     const type = pool?.metadata.labels?.[core.providerType]
     return type === undefined || providerTypes.includes(type)
   })
+
+/** Whether the controllers beside a pool's own have anything to do for it. */
+export const isTended = (pool: TiDBPool): Effect.Effect<boolean, KubeError, Kube | Installation> =>
+  pool.status.revision && !Conventions.isAnnotated(pool, annotations.suspend)
+    ? isServed(pool.metadata.name)
+    : Effect.succeed(false)
 
 type Common<A> = ReturnType<typeof Conventions.conventions<A & HasMetadata & { readonly status: Status }>>
 

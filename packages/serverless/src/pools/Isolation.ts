@@ -1,7 +1,7 @@
 import { labels as core, Owner } from "@infra/core"
-import { NetworkPolicy } from "@infra/core/internal"
+import { NetworkPolicy, Service } from "@infra/core/internal"
 import { Effect } from "effect"
-import { sqlPorts } from "./Blueprint.js"
+import { sqlPorts, subdomain } from "./Blueprint.js"
 import { type Home, metadataOf, type Task } from "./Home.js"
 
 const componentOf = (name: string) => ({ "app.kubernetes.io/component": name })
@@ -50,3 +50,13 @@ export const isolate = (home: Home): Task => {
     { discard: true },
   )
 }
+
+/** Gives each TiDB pod a name, and gives the pattern of those. */
+export const namePods = (home: Home): Task<string> =>
+  Effect.as(
+    home.target.plane.apply(Service, {
+      metadata: metadataOf(home, subdomain),
+      spec: { clusterIP: "None", selector: components.tidb, publishNotReadyAddresses: true },
+    }),
+    `*.${subdomain}.${home.namespace}.svc`,
+  )

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto"
-import { Secret, secretData, secretValue, Waiting } from "@infra/core"
-import { Layout, newPassword, OwnSecret } from "@infra/core/internal"
+import { type Controller, Secret, secretData, secretValue, Waiting } from "@infra/core"
+import { ensureGuest, Layout, newPassword, OwnSecret, Terms } from "@infra/core/internal"
 import { Effect, Record as Records, Redacted } from "effect"
 import { type Home, metadataOf, type Task } from "./Home.js"
 
@@ -27,14 +27,23 @@ const sync = (home: Home, from: string, to: string, keys: ReadonlyArray<string>)
 
 export const copies = { cluster: "cluster-tls", server: "server-tls" } as const
 
-/** What TiDB signs in to PD and TiKV with, and what it shows the gateway. */
-export const syncCertificates = (home: Home): Task => {
-  const keys = ["ca.crt", "tls.crt", "tls.key"]
-  return Effect.zipRight(
-    sync(home, Layout.certificateNameOf("tidb"), copies.cluster, keys),
-    sync(home, Layout.secretNames.server, copies.server, keys),
-  )
-}
+/**
+ * What TiDB signs in to PD, TiKV and its tenant's other pods with, and what it shows the gateway. Gives when the two
+ * end that it reads only as it starts.
+ */
+export const ensureCertificates = (
+  home: Home,
+  hosts: ReadonlyArray<string>,
+  run: Controller.PlainRun,
+): Task<ReadonlyArray<number>> =>
+  Effect.gen(function* () {
+    const { target } = home
+    const { plane, namespace } = target
+    const guest = { name: copies.cluster, hosts: [...hosts, `${Layout.setNameOf("tidb")}.${namespace}.svc`] }
+    const authority = yield* ensureGuest(target, metadataOf(home, copies.cluster), guest, run)
+    yield* sync(home, Layout.secretNames.server, copies.server, ["ca.crt", "tls.crt", "tls.key"])
+    return [authority, yield* plane.get(OwnSecret, { namespace, name: Layout.secretNames.server })].map(Terms.expiryOf)
+  })
 
 /** It is kept beside the data, which every pool on the Cluster shares, and where no tenant's pod can mount it. */
 const seedRef = ({ target }: Home) => Layout.metadataOf(target.owner, "keyspaces-admin")
@@ -46,7 +55,7 @@ export const ensureSeed = (home: Home): Task =>
       yield* plane.create(OwnSecret, { metadata, data: secretData({ seed: newPassword() }) })
   })
 
-/** The password of a keyspace's own `root`, which has no prefix and is ours alone. Stored keyspaces depend on this form. */
+/** The password of our own account in a keyspace. Stored keyspaces depend on this form. */
 export const adminPasswordOf = (home: Home, keyspace: string): Task<Redacted.Redacted> =>
   Effect.flatMap(home.target.plane.get(OwnSecret, seedRef(home)), (secret) => {
     const seed = secretValue(secret, "seed")

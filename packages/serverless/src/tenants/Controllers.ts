@@ -1,8 +1,9 @@
 import { Account, Controller, Kube, Namespace, Owner, Rbac, Secret } from "@infra/core"
 import { awaitUnused, Conventions, heldParent, notReady } from "@infra/core/internal"
-import { Clock, Duration, Effect } from "effect"
+import { Clock, Effect } from "effect"
 import { labels } from "../api/Common.js"
 import { Keyspace } from "../api/Keyspace.js"
+import { NodeScore } from "../api/NodeScore.js"
 import * as Rules from "../api/Rules.js"
 import { Branch, ServerlessCluster } from "../api/Tenant.js"
 import { TiDBPool } from "../api/TiDBPool.js"
@@ -16,8 +17,9 @@ import { seed } from "./Seed.js"
 const shared = {
   permissions: [
     ...Home.permissions,
-    ...[Account, Namespace, Keyspace, ServerlessCluster, Branch].map(Rbac.read),
+    ...[Account, Namespace, Keyspace, ServerlessCluster, Branch, NodeScore].map(Rbac.read),
     Rbac.allow(Keyspace, ["create", "patch"]),
+    Rbac.allow(Branch, ["delete"]),
     Rbac.write(Secret),
   ],
   // A new keyspace's first pod makes its system tables.
@@ -37,7 +39,7 @@ const labelsAround = ({ metadata }: ServerlessCluster) =>
     (found) => found?.metadata.labels,
   )
 
-export const clusters = (interval: Duration.DurationInput): Controller.Controller<Home.Services> =>
+export const clusters = (intervalMillis: number): Controller.Controller<Home.Services> =>
   Controller.make(ServerlessCluster, {
     ...Home.conventions<ServerlessCluster>(({ spec }) => spec.pool),
     ...shared,
@@ -51,12 +53,15 @@ export const clusters = (interval: Duration.DurationInput): Controller.Controlle
       const pool = yield* heldParent(tenant, TiDBPool, name)
       if (yield* isNew(party)) yield* Conventions.refuse(Rules.checkPool(tenant, pool, yield* labelsAround(tenant)))
       const home = yield* Home.homeOf(tenant, name)
-      yield* serve({ ...party, home, limits: tenant.spec.limits, revision: 0 }, Duration.toMillis(interval))
+      yield* serve({ ...party, home, limits: tenant.spec.limits, revision: 0 }, intervalMillis)
     }),
 
     cleanup: Effect.fn("ServerlessCluster.cleanup")(function* (tenant, run) {
       const { namespace, name } = tenant.metadata
-      yield* awaitUnused(Branch, { namespace, where: { "spec.clusterName": name } })
+      const [kube, family] = [yield* Kube, { namespace, where: { "spec.clusterName": name } }]
+      // Unlike other children they go with it, since each can be recovered.
+      for (const branch of yield* kube.list(Branch, family)) yield* kube.delete(Branch, branch)
+      yield* awaitUnused(Branch, family)
       yield* retire({ kind: ServerlessCluster, tenant, run, owner: yield* Owner.of(ServerlessCluster, tenant) })
     }),
   })
@@ -72,7 +77,7 @@ const admit = (branch: Branch, parent: ServerlessCluster, pool: TiDBPool) =>
     )
   })
 
-export const branches = (interval: Duration.DurationInput): Controller.Controller<Home.Services> =>
+export const branches = (intervalMillis: number): Controller.Controller<Home.Services> =>
   Controller.make(Branch, {
     ...Home.conventions<Branch>(({ metadata }) => metadata.labels?.[labels.pool]),
     ...shared,
@@ -96,7 +101,7 @@ export const branches = (interval: Duration.DurationInput): Controller.Controlle
           : notReady(ServerlessCluster, parent)
       })
       const scene = { ...party, home, limits: parent.spec.limits, revision: tenant.spec.resetRevision }
-      return { snapshotTime: (yield* serve(scene, Duration.toMillis(interval), fill)).spec.snapshotTime }
+      return { snapshotTime: (yield* serve(scene, intervalMillis, fill)).spec.snapshotTime }
     }),
 
     cleanup: Effect.fn("Branch.cleanup")(function* (tenant, run) {

@@ -2,7 +2,7 @@ import {
   type HasMetadata,
   type Installation,
   type Kind,
-  type Kube,
+  Kube,
   type KubeError,
   Owner,
   type Reads,
@@ -12,7 +12,7 @@ import {
 } from "@infra/core"
 import { existingParent } from "@infra/core/internal"
 import { Effect } from "effect"
-import type { Claim } from "../api/Keyspace.js"
+import { type Claim, Keyspace } from "../api/Keyspace.js"
 import { Branch, ServerlessCluster, type Tenant } from "../api/Tenant.js"
 import { TiDBAutoscaling } from "../api/TiDBAutoscaling.js"
 
@@ -24,6 +24,16 @@ export const findTenant = (reads: Reads, claim: Claim): Effect.Effect<Tenant | u
       : reads.get(ServerlessCluster, claim)
     const owner = tenant && (yield* Owner.of(claim.kind === "Branch" ? Branch : ServerlessCluster, tenant))
     return owner?.id === claim.id ? tenant : undefined
+  })
+
+/** A Branch is suspended with its parent. */
+export const isSuspended = ({ spec: { suspended, claim } }: Keyspace): Effect.Effect<boolean, KubeError, Kube> =>
+  Effect.gen(function* () {
+    if (suspended || !claim?.clusterName) return suspended === true
+    const kube = yield* Kube
+    const name = (yield* kube.get(ServerlessCluster, { namespace: claim.namespace, name: claim.clusterName }))?.status
+      .keyspace
+    return name !== undefined && (yield* kube.get(Keyspace, { name }))?.spec.suspended === true
   })
 
 export const byAge = ({ metadata: a }: HasMetadata, { metadata: b }: HasMetadata): number =>

@@ -1,7 +1,7 @@
 import { Json, Kube, Stalled } from "@infra/core"
-import { Conventions } from "@infra/core/internal"
-import { Effect } from "effect"
-import type { Keyspace } from "../api/Keyspace.js"
+import { Conventions, timestamp } from "@infra/core/internal"
+import { Clock, Effect, Record as Records } from "effect"
+import { isGivenUp, type Keyspace } from "../api/Keyspace.js"
 import { Pd } from "../keyspaces/Pd.js"
 import { Tidb } from "../pods/Tidb.js"
 import { wake } from "../pods/Wake.js"
@@ -9,6 +9,7 @@ import { remainsOf, type Task } from "../pools/Home.js"
 import { adminPasswordOf } from "../pools/Secrets.js"
 import { advanceTo, bind, keyspacesOf } from "./Binding.js"
 import { announce, type Credentials, ensureConnection, withdraw } from "./Connection.js"
+import { isSuspended } from "./Find.js"
 import { type Party, prefixOf, type Scene } from "./Scene.js"
 import * as Seed from "./Seed.js"
 import { limitsIn, meter } from "./Usage.js"
@@ -17,7 +18,8 @@ import { limitsIn, meter } from "./Usage.js"
 
 const lockedOut = new Stalled({
   reason: "PasswordRejected",
-  message: "The manager cannot log in to its keyspace: the Secret keyspaces-admin in the data plane was replaced",
+  message:
+    "The manager cannot log in to its keyspace: its account was renamed, or the Secret keyspaces-admin in the data plane replaced",
   recheck: "5 minutes",
 })
 
@@ -28,13 +30,11 @@ const setUp = (
   { user, password, version }: Credentials,
 ) =>
   Effect.gen(function* () {
-    const [accounts, limits, before] = [
-      Json.digest([name, version]).slice(0, 16),
-      limitsIn(home.pool, asked),
-      run.status(),
-    ]
+    const [limits, { applied }] = [limitsIn(home.pool, asked), run.status()]
     const { requestUnitsPerSecond } = limits
-    if (before.accounts !== accounts) {
+    const secret = Json.digest(version).slice(0, 16)
+    const mark = `${secret}/${requestUnitsPerSecond}`
+    if (!applied?.[name]?.startsWith(secret)) {
       const [pod] = yield* wake(home, name)
       const root = {
         keyspace: name,
@@ -45,25 +45,43 @@ const setUp = (
       }
       if (!(yield* (yield* Tidb).setUpRoot(home, pod, root))) return yield* lockedOut
     }
-    if (before.accounts !== accounts || before.limits?.requestUnitsPerSecond !== requestUnitsPerSecond)
+    if (applied?.[name] !== mark)
       yield* (yield* Pd).setRate(
         home.target,
         { name, id },
         { requestUnitsPerSecond, isVip: home.pool.spec.tier === "VIP" },
       )
-    yield* run.report({ accounts, limits })
+    yield* run.report({ applied: { ...applied, [name]: mark }, limits })
   })
 
-/** A keyspace that is released is disabled, and keeps its data until somebody deletes it. */
-const release = ({ tenant, run }: Party, keyspace: Keyspace) =>
+/** A keyspace that is released is disabled, and keeps its data until the pool's grace is over. */
+const release = ({ tenant, run }: Party, keyspace: Keyspace, isLast: boolean) =>
   Effect.gen(function* () {
     const { pool, stage, claim } = keyspace.spec
-    if (stage === "Released") return
+    if (isGivenUp(stage)) return
     if (claim?.kind === "Branch" && stage !== "Serving") {
       const tidy = Effect.flatMap(remainsOf(pool), (home) => (home ? Seed.tidy(home, keyspace) : Effect.void))
       yield* Conventions.unlessAbandoned(tenant, run, "the files of its copy", tidy)
     }
-    yield* advanceTo(keyspace, "Released")
+    yield* advanceTo(keyspace, "Released", {
+      release: { at: timestamp(yield* Clock.currentTimeMillis), recoverable: isLast && stage === "Serving" },
+    })
+  })
+
+const suspended = new Stalled({ reason: "Suspended", message: "The pool's operator has suspended it" })
+
+/** While a reset is under way, or stuck, the old keyspace still gets new passwords and limits. Earlier tries are stopped. */
+const keepOld = (scene: Scene, credentials: Credentials, meterMillis: number) =>
+  Effect.gen(function* () {
+    for (const keyspace of yield* keyspacesOf(yield* Kube, scene)) {
+      const { metadata, spec } = keyspace
+      const isServed = metadata.name === scene.run.status().keyspace
+      if (spec.stage === "Serving" && (yield* isSuspended(keyspace))) return yield* suspended
+      if ((spec.claim?.revision ?? 0) >= scene.revision) continue
+      if (isServed)
+        yield* Effect.zipRight(setUp(scene, keyspace, credentials), meter(scene, metadata.name, meterMillis))
+      else if (spec.stage !== "Serving") yield* release(scene, keyspace, false)
+    }
   })
 
 /**
@@ -79,17 +97,24 @@ export const serve = (
     const { owner, home, run } = scene
     yield* run.report({ instanceId: owner.instanceId, userPrefix: prefixOf(owner) })
     const credentials = yield* ensureConnection(scene)
+    yield* keepOld(scene, credentials, meterMillis)
     const bound = yield* bind(scene)
+    if (yield* isSuspended(bound)) return yield* suspended
     yield* setUp(scene, bound, credentials)
     const filled = fill && bound.spec.stage === "Preparing" ? yield* fill(bound) : bound
     if (filled.spec.stage === "Seeded") yield* Seed.tidy(home, filled)
     const keyspace = filled.spec.stage === "Serving" ? filled : yield* advanceTo(filled, "Serving")
 
     const { name } = keyspace.metadata
-    const { usage, keyspace: served } = run.status()
-    if (served !== name) yield* run.save({ keyspace: name, usage: usage && { ...usage, counter: 0 } })
+    const { usage, applied = {}, keyspace: served } = run.status()
+    if (served !== name)
+      yield* run.save({
+        keyspace: name,
+        applied: Records.filter(applied, (_, key) => key === name),
+        usage: usage && { ...usage, counter: 0 },
+      })
     for (const other of yield* keyspacesOf(yield* Kube, scene))
-      if (other.metadata.name !== name) yield* release(scene, other)
+      if (other.metadata.name !== name) yield* release(scene, other, false)
     yield* announce(scene)
     yield* meter(scene, name, meterMillis)
     return keyspace
@@ -98,6 +123,6 @@ export const serve = (
 export const retire = (party: Party): Task =>
   Effect.gen(function* () {
     yield* party.run.save({ keyspace: undefined })
-    for (const keyspace of yield* keyspacesOf((yield* Kube).live, party)) yield* release(party, keyspace)
+    for (const keyspace of yield* keyspacesOf((yield* Kube).live, party)) yield* release(party, keyspace, true)
     yield* withdraw(party)
   })

@@ -23,9 +23,16 @@ export const tally = (before: Usage | undefined, counter: number, now: number): 
 export const meter = ({ home, run }: Scene, keyspace: string, interval: number): Task =>
   Effect.gen(function* () {
     if (run.status().limits?.requestUnitsPerMonth === undefined) return yield* run.report({ usage: undefined })
-    if ((yield* podsOf(home, keyspace)).length > 0) yield* run.recheck(interval)
-    const [now, before] = [yield* Clock.currentTimeMillis, run.status()]
-    yield* run.report({ usage: tally(before.usage, yield* (yield* Pd).consumptionOf(home.target, keyspace), now) })
+    const [now, before, open] = [
+      yield* Clock.currentTimeMillis,
+      run.status(),
+      (yield* podsOf(home, keyspace)).length > 0,
+    ]
+    if (!open && before.usage && !before.usage.open) return
+    if (open) yield* run.recheck(interval)
+    yield* run.report({
+      usage: { ...tally(before.usage, yield* (yield* Pd).consumptionOf(home.target, keyspace), now), open },
+    })
     if (isQuotaSpent(run.status(), now) && !isQuotaSpent(before, now))
       yield* run.event({
         type: "Warning",

@@ -3,6 +3,7 @@
 import { Controller, DatabaseError, Kind, Kube, Metrics } from "@infra/core"
 import { Planes } from "@infra/core/internal"
 import { MemoryPorts, sideEffect, World } from "@infra/core/testing"
+import { Branch, ServerlessCluster } from "@infra/serverless"
 import { Clock, Effect, Layer, Redacted } from "effect"
 import { logAnnotation } from "../../../core/src/testing/MemoryApi.js"
 import { plane, whole } from "../../../core/test/support/Running.js"
@@ -10,6 +11,7 @@ import { labels } from "../../src/api/Common.js"
 import { Pd } from "../../src/keyspaces/Pd.js"
 import { Tidb } from "../../src/pods/Tidb.js"
 
+export const Node = whole("v1", "Node", "Cluster")
 export const [Pod, Job, Deployment] = [whole("v1", "Pod"), whole("batch/v1", "Job"), whole("apps/v1", "Deployment")]
 
 /** By name: `{ id, state, config, rate, consumed, root, load }`. */
@@ -44,6 +46,10 @@ const pd = (all) => ({
         ? Effect.succeed({ ...Object.assign(all[name], { state }) })
         : Effect.die(`cannot change keyspace state from ${all[name].state} to ${state}`),
     ),
+  setConfig: (_, name, config) =>
+    change("change a keyspace in PD", () =>
+      Effect.succeed({ ...Object.assign(all[name], { config: { ...all[name].config, ...config } }) }),
+    ),
   setRate: (_, { name }, rate) =>
     change("set a rate in PD", () => Effect.succeed(void Object.assign(all[name], { rate }))),
   consumptionOf: (_, name) => Effect.sync(() => all[name].consumed ?? 0),
@@ -64,19 +70,17 @@ const tidb = (all, state, client) => ({
       }),
     ),
   loadOf: (_, { metadata }) =>
-    Effect.suspend(() => {
-      const load = {
+    Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      const { busy = 0, lingers, ...load } = all[metadata.labels[labels.keyspace]]?.load ?? {}
+      const isEmpty = metadata.labels[labels.state] === "draining" && !lingers
+      const report = {
         connections: 0,
-        cores: 1,
-        cpuSeconds: 0,
+        cpuSeconds: (busy * now) / 1000,
         queries: 0,
-        memoryBytes: 0,
-        ...all[metadata.labels[labels.keyspace]]?.load,
+        ...load,
+        ...(isEmpty && { connections: 0 }),
       }
-      const isLeaving = metadata.labels[labels.state] === "draining" && !load.lingers
-      return state.silent.includes(metadata.name)
-        ? unreachable
-        : Effect.succeed(isLeaving ? { ...load, connections: 0 } : load)
+      return state.silent.includes(metadata.name) ? unreachable : Effect.succeed(report)
     }),
   setUpRoot: (_, { metadata }, { keyspace, user, password }) =>
     change("set up root", () => {
@@ -99,15 +103,48 @@ export const layer = Layer.mergeAll(
   ),
 )
 
-const runPod = (state) => (pod) =>
+const meets = ({ metadata }, { key, operator, values }) =>
+  values.includes(key === "metadata.name" ? metadata.name : metadata.labels[key]) === (operator === "In")
+
+/** Goes by affinity alone. Without any node, a pod runs nowhere. */
+const schedule = (pod) =>
   Effect.gen(function* () {
-    const [kube, { metadata, spec }] = [yield* Kube, pod]
-    if (pod.status || metadata.labels?.["app.kubernetes.io/component"] !== "tenant-tidb") return
-    const [{ args, resources }] = spec.containers
+    const [kube, { nodeAffinity }] = [yield* Kube, pod.spec.affinity]
+    const nodes = yield* kube.list(Node)
+    if (nodes.length === 0 || pod.spec.nodeName) return pod
+    const [{ matchFields = [], matchExpressions = [] } = {}] =
+      nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? []
+    const fitting = nodes.filter(
+      (node) =>
+        !node.spec.unschedulable &&
+        node.status.conditions[0].status === "True" &&
+        [...matchFields, ...matchExpressions].every((term) => meets(node, term)),
+    )
+    const preferred = nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.flatMap(({ preference }) =>
+      fitting.filter((node) => meets(node, preference.matchFields[0])),
+    )
+    const [node] = [...preferred, ...fitting]
+    return node && (yield* kube.patch(Pod, pod, { spec: { nodeName: node.metadata.name } }))
+  })
+
+const runPod = (state) => (given) =>
+  Effect.gen(function* () {
+    if (given.status || given.metadata.labels?.["app.kubernetes.io/component"] !== "tenant-tidb") return
+    const pod = yield* schedule(given)
+    if (!pod) return
+    const [{ args, resources }] = pod.spec.containers
     const lastTransitionTime = new Date(yield* Clock.currentTimeMillis).toISOString()
     const isFailing = (args.includes("--standby") && !state.hasStandbyMode) || resources.limits.memory === state.poison
-    const conditions = [{ type: "Ready", status: isFailing ? "False" : "True", lastTransitionTime }]
-    yield* kube.patchStatus(Pod, pod, { phase: isFailing ? "Failed" : "Running", podIP: "192.0.2.1", conditions })
+    const conditions = ["Ready", "ContainersReady"].map((type) => ({
+      type,
+      status: isFailing ? "False" : "True",
+      lastTransitionTime,
+    }))
+    yield* (yield* Kube).patchStatus(Pod, pod, {
+      phase: isFailing ? "Failed" : "Running",
+      podIP: "192.0.2.1",
+      conditions,
+    })
   })
 
 const runJob = (state) => (job, run) =>
@@ -148,8 +185,21 @@ const runDeployment = (deployment) =>
     yield* (yield* Kube).patchStatus(Deployment, deployment, { observedGeneration: metadata.generation, ...counts })
   })
 
+/** A route that opened before root was set up is noted here, whenever that was. */
+export const breaches = World.state("breaches", () => [])
+
+const watchRoutes = Effect.gen(function* () {
+  const [all, found] = [yield* keyspaces, yield* breaches]
+  const reconcile = ({ status: { keyspace } }) =>
+    Effect.sync(() => keyspace && !all[keyspace]?.root && found.push("a route to a root without a password"))
+  yield* Effect.forkScoped(
+    Controller.run([ServerlessCluster, Branch].map((kind) => Controller.plain(kind, { reconcile }))),
+  )
+})
+
 export const startWorkloads = Effect.gen(function* () {
   const state = yield* mood
+  yield* watchRoutes
   const all = [
     Controller.plain(Pod, { reconcile: runPod(state) }),
     Controller.plain(Job, { reconcile: runJob(state) }),

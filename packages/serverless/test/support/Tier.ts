@@ -1,17 +1,19 @@
 import { it } from "@effect/vitest"
-import { Cluster, Controllers, Kube, Secret, secretData, secretValue } from "@infra/core"
+import { Cluster, Controllers, Kube, Network, Owner, Secret, secretData, secretValue } from "@infra/core"
 import { Tokens } from "@infra/core/internal"
-import { explore, World } from "@infra/core/testing"
+import { explore, MemoryPorts, World } from "@infra/core/testing"
 import { Gateway } from "@infra/gateway"
 import { Keyspace, KeyspacePoolConfig, ServerlessCluster, TiDBPool, TiDBServerTemplate } from "@infra/serverless"
-import { Effect } from "effect"
+import { Clock, Effect } from "effect"
 import { applyNetwork, documentsOf, withSpec } from "../../../core/test/support/Examples.js"
-import { apply, statusOf } from "../../../core/test/support/Jobs.js"
-import { after, all } from "../../../core/test/support/Running.js"
+import { apply, get, statusOf } from "../../../core/test/support/Jobs.js"
+import { after, all, named, plane } from "../../../core/test/support/Running.js"
 import { make as gateways } from "../../../gateway/src/deployment/Controller.js"
 import { labels } from "../../src/api/Common.js"
 import { controllersOf } from "../../src/Controllers.js"
-import { keyspaces, layer, mood, Pod, startWorkloads } from "./StandIns.js"
+import { Refusal } from "../../src/grpc/Refusal.js"
+import * as Ledger from "../../src/Ledger.js"
+import { keyspaces, layer, mood, Node, Pod, startWorkloads } from "./StandIns.js"
 
 const [cluster, template, pool, stock, gateway] = documentsOf("serverless")
 export const examples = { cluster, template, pool, stock, gateway }
@@ -19,9 +21,9 @@ export const examples = { cluster, template, pool, stock, gateway }
 export const account = { namespace: "infra-provider", name: "gateway" }
 
 /** Made anew for each use, since a process's memory is in them. */
-export const everyController = () => [
+export const everyController = (parts = {}) => [
   ...Controllers.all,
-  ...controllersOf("15 seconds", new Map()),
+  ...controllersOf(Ledger.make(15_000, parts)),
   gateways({
     image: "infra-provider",
     managerAddress: "manager.invalid:9090",
@@ -42,7 +44,10 @@ export const applyShared = (world) =>
 export const applyPool =
   (spec = {}) =>
   (world) =>
-    Effect.zipRight(applyShared(world), world.apply(TiDBPool, withSpec(pool, { standby: 0, ...spec })))
+    Effect.zipRight(
+      applyShared(world),
+      world.apply(TiDBPool, withSpec(pool, { standby: 0, audit: undefined, ...spec })),
+    )
 
 export const applyGateway =
   (spec = {}) =>
@@ -114,32 +119,91 @@ export const connects = (name = "demo", kind = ServerlessCluster) =>
   )
 
 /** A test that starts from what `given` applies, once that has settled. */
-export const story = (name, given, body) =>
+export const story = (name, given, body, parts = {}) =>
   it.scoped(name, () =>
     Effect.gen(function* () {
       const world = yield* World
       yield* startWorkloads
-      const program = yield* world.start(everyController(), layer)
+      const program = yield* world.start(everyController(parts), layer)
       yield* after(given(world))
       yield* Effect.gen(() => body({ world, program }))
     }).pipe(Effect.provide(World.layer)),
   )
 
 /** Pods, keyspaces and certificates are random, so `expect` must say all that matters of them. */
-const random = /^(Pod|Keyspace|PD|the mood) |> (made|keyspace|accounts|userPrefix|snapshotTime|ca)$|issued-for$/
+const random = /^(Pod|Keyspace|PD|the mood) |> (made|keyspace|userPrefix|snapshotTime|ca)$|issued-for$|> applied >/
 
 /** `focus` names controllers. */
 export const survives = (name, { focus, ignore, ...scenario }) =>
   it.live(`${name} survives a fault at every side effect`, () => {
-    const controllers = everyController()
+    // These two look at a pool by the clock, which is most of the time of a run that does not need them.
+    const controllers = everyController().filter(
+      ({ name }) => focus.includes(name) || (name !== "fleet" && name !== "tidb-worker"),
+    )
     return explore({
       name,
       controllers,
       focus: controllers.filter((controller) => focus.includes(controller.name)),
       layer,
       alongside: () => startWorkloads,
-      quiet: "6 minutes",
+      quiet: "70 seconds",
       ignore: ignore ? new RegExp(`${random.source}|${ignore.source}`) : random,
       ...scenario,
     })
+  })
+
+/** Gives the pool's machines their Nodes, dealt out over three zones. */
+export const addNodes = (count) =>
+  Effect.gen(function* () {
+    const [client, pool] = [yield* plane, yield* get(TiDBPool, "general")]
+    const { id } = yield* Effect.provide(Owner.of(TiDBPool, pool), MemoryPorts.installation)
+    for (let i = 0; i < count; i++) {
+      const marks = { "serverless.pingcap.com/workers": id, "topology.kubernetes.io/zone": "abc"[i % 3] }
+      const node = yield* client.create(Node, { metadata: { name: `n${i}`, labels: marks }, spec: {} })
+      yield* client.patchStatus(Node, node, {
+        allocatable: { cpu: "4", memory: "16Gi" },
+        conditions: [{ type: "Ready", status: "True" }],
+      })
+    }
+  })
+
+export const editNode = (name, patch) =>
+  Effect.flatMap(Effect.zip(plane, named(Node, name)), ([client, node]) => client.patch(Node, node, patch))
+
+export const killNode = (name) =>
+  Effect.gen(function* () {
+    const conditions = [
+      { type: "Ready", status: "Unknown", lastTransitionTime: new Date(yield* Clock.currentTimeMillis).toISOString() },
+    ]
+    yield* (yield* plane).patchStatus(Node, yield* named(Node, name), { conditions })
+  })
+
+/** A VIP pool on nodes, whose tenants therefore stay awake. */
+export const awake =
+  (names, { nodes = 3, ...spec } = {}) =>
+  (world) =>
+    Effect.all([
+      after(open({ tier: "VIP", ...spec })(world)),
+      addNodes(nodes),
+      ...names.map((name) => addTenant(name, { tier: "VIP" })),
+    ])
+
+/** Runs a call of the gRPC API as a replica of the manager would, for a caller who may do all. */
+export const callOf = (method, request, user = {}) =>
+  method(request, {
+    authenticate: (audiences) =>
+      user.audience === audiences[0]
+        ? Effect.succeed(user)
+        : Effect.fail(new Refusal({ code: "UNAUTHENTICATED", message: "" })),
+    authorize: () => Effect.void,
+  })
+
+export const putAudit = (day) =>
+  Effect.gen(function* () {
+    const [{ backupStore }, { storageAccess }] = [yield* statusOf(Network, "shop"), yield* statusOf(Cluster, "shared")]
+    MemoryPorts.putFile(
+      yield* MemoryPorts.cloudResources,
+      { bucket: backupStore.bucket, prefix: `${storageAccess.prefix}/audit/general/${day}` },
+      "old",
+    )
   })

@@ -87,7 +87,11 @@ const dryAccount = (account: CloudAccount): CloudAccount => ({
   backupStore: (spec) => unlessUnborn(account.backupStore(spec), spec),
   filesOf: (spec) =>
     isUnborn(spec)
-      ? { has: () => Effect.succeed(false), removalIn: () => Effect.succeed(undefined) }
+      ? {
+          has: () => Effect.succeed(false),
+          put: () => Effect.dieMessage("A plan writes no file"),
+          removalIn: () => Effect.succeed(undefined),
+        }
       : account.filesOf(spec),
   // Nothing is left over yet: a cloud controller deletes these with their Services, which only the draft has lost.
   loadBalancerRemains: (spec) => {

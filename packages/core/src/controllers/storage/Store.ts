@@ -24,6 +24,8 @@ export interface Store {
   /** The `s3` or `gcs` field of TiDB Operator's Backup or Restore, without a `secretName`. */
   readonly blockOf: (prefix: string) => JsonObject
   readonly has: (prefix: string, file: string) => StorageCall<boolean>
+  /** Writes small files, by their paths below the prefix. */
+  readonly put: (prefix: string, files: ReadonlyMap<string, Uint8Array>) => StorageCall
   /** Deletes one batch, and succeeds once a listing shows nothing under the prefix. Until then it is `Waiting`. */
   readonly empty: (prefix: string) => StorageCall
 }
@@ -70,7 +72,17 @@ const make = (
       const message = `Deleting the files in ${uriOf(prefix)}`
       return yield* new Waiting({ reason: "Removing", message, recheck: "1 second" })
     }).pipe(explained)
-  return { bucket, scheme, uriOf, blockOf, has, empty }
+  const put: Store["put"] = (prefix, contents) =>
+    Effect.gen(function* () {
+      yield* Effect.zipRight(checkPrefix(prefix), checkWriteGuard)
+      const files = yield* open
+      if (!files) return yield* new Stalled({ reason: "NoBackupStore", message: `The bucket ${bucket} is gone` })
+      yield* Effect.forEach(contents, ([name, content]) => files.put(`${prefix}/${name}`, content), {
+        concurrency: 16,
+        discard: true,
+      })
+    }).pipe(explained)
+  return { bucket, scheme, uriOf, blockOf, has, put, empty }
 }
 
 const tenantsOwn = (site: Site, store: BackupStore): Store => {
@@ -84,7 +96,7 @@ const tenantsOwn = (site: Site, store: BackupStore): Store => {
   return make({ bucket, scheme: "s3", blockOf }, open)
 }
 
-/** It calls no cloud until `has` or `empty` is used. */
+/** It calls no cloud until its files are used. */
 export const storeOf = (site: Site): StorageCall<Store> =>
   Effect.gen(function* () {
     const { metadata, spec, status } = site.network

@@ -1,19 +1,18 @@
-import { Clock, Effect } from "effect"
+import { Effect } from "effect"
 import { isSameSize, machineFor } from "../../api/Machines.js"
 import { amount, formatBytes, formatCores } from "../../api/Quantity.js"
 import * as Rules from "../../api/rules/index.js"
 import * as Toml from "../../api/Toml.js"
 import { isOlder, normalize } from "../../api/Version.js"
-import { secretData } from "../../kube/Builtin.js"
 import { isDrafted } from "../../kube/Draft.js"
 import { apiPort } from "../../ports/Changefeeds.js"
 import type { Pool } from "../../ports/DataPlane.js"
 import { Waiting } from "../../runtime/Outcome.js"
 import { refuse } from "../Conventions.js"
-import { DisruptionBudget, OwnConfigMap, OwnSecret, Service } from "../cluster/Kinds.js"
-import { secretNames } from "../cluster/Layout.js"
+import { DisruptionBudget, OwnConfigMap, Service } from "../cluster/Kinds.js"
 import { configOf } from "../cluster/Scene.js"
-import { editionOf, guestCertificate } from "../cluster/secrets/Tls.js"
+import { ensureGuest } from "../cluster/secrets/Guest.js"
+import { editionOf } from "../cluster/secrets/Tls.js"
 import { shapeOf, type Task } from "../jobs/Target.js"
 import { Deployment, metadataOf, nameOf, podLabelsOf } from "./Layout.js"
 import { type Design, deploymentOf, hostsOf, poolOf, type Size, sizeOf } from "./Render.js"
@@ -24,28 +23,10 @@ export const findDeployment = ({ owner, source }: Scene): Task<Deployment | unde
   source.plane.get(Deployment, metadataOf(owner, source.namespace))
 
 /** Gives the edition of the CA. */
-const ensureCertificate = ({ owner, source, run }: Scene) =>
-  Effect.gen(function* () {
-    const { plane, namespace } = source
-    const metadata = metadataOf(owner, namespace, "tls")
-    const find = (name: string) => plane.get(OwnSecret, { namespace, name })
-    const [authority, client] = [yield* find(secretNames.authority), yield* find(secretNames.client)]
-    if (!authority || !client) {
-      const message = `Waiting for the certificates of Cluster ${source.cluster.metadata.name}`
-      return yield* new Waiting({ reason: "ClusterNotReady", message })
-    }
-    const [stored, now] = [yield* find(metadata.name), yield* Clock.currentTimeMillis]
-    const guest = { name: nameOf(owner), hosts: hostsOf(owner, namespace), owner: source.owner }
-    const { content, renewalDue } = yield* guestCertificate({ ...guest, authority, client, stored }, now)
-    if (content) {
-      const draft = { metadata: { ...metadata, annotations: content.annotations }, data: secretData(content.values) }
-      yield* stored ? plane.patch(OwnSecret, stored, draft) : plane.create(OwnSecret, draft)
-      if (stored && content.annotations)
-        yield* run.event({ reason: "CertificateRenewed", message: "Renewed the nodes' certificate" })
-    }
-    yield* run.recheck(renewalDue - now)
-    return editionOf(authority)
-  })
+const ensureCertificate = ({ owner, source, run }: Scene) => {
+  const guest = { name: nameOf(owner), hosts: hostsOf(owner, source.namespace) }
+  return Effect.map(ensureGuest(source, metadataOf(owner, source.namespace, "tls"), guest, run), editionOf)
+}
 
 /** A new machine type replaces every node, so an edit of the ProviderType alone must never cause one. */
 const sizeFor = ({ ticdc: { spec }, source }: Scene, running: Size | undefined): Size => ({

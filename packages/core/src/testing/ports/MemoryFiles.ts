@@ -61,6 +61,11 @@ export const mayAssume = (all: All, { identity, role, externalId }: RoleLoan, no
 
 export const filesOf = (all: All, bucket: string): Files => ({
   has: (name) => Effect.sync(() => all.has(`${bucket}/${name}`)),
+  put: (name, content) =>
+    change(`write a file in ${bucket}`, () => {
+      const at = name.lastIndexOf("/")
+      putFile(all, { bucket, prefix: name.slice(0, at) }, name.slice(at + 1), Buffer.from(content).toString("latin1"))
+    }),
   removalIn: (prefix) =>
     Effect.sync(() => {
       const batch = [...filesIn(all, { bucket, prefix }).keys()].slice(0, batchSize)
@@ -78,7 +83,8 @@ export const objectStores: Layer.Layer<ObjectStores, never, World> = Layer.effec
     const deny = () => new CloudError({ kind: "Denied", message: "the keys are not valid" })
     return ObjectStores.of({
       check: ({ keys }) => (keys.id === "denied" ? deny() : Effect.void),
-      filesOf: ({ keys, bucket }) => (keys.id === "denied" ? { has: deny, removalIn: deny } : filesOf(all, bucket)),
+      filesOf: ({ keys, bucket }) =>
+        keys.id === "denied" ? { has: deny, put: deny, removalIn: deny } : filesOf(all, bucket),
     })
   }),
 )

@@ -228,7 +228,7 @@ const ofS3: Entries = [
     ListObjectVersions: "ListBucketVersions",
     ListMultipartUploads: "ListBucketMultipartUploads",
   }),
-  ...plain("s3", "AbortMultipartUpload", object),
+  ...plain("s3", "AbortMultipartUpload PutObject", object),
   [
     "s3:HeadObject",
     [

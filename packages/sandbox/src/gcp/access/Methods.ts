@@ -122,5 +122,5 @@ export const methods: ReadonlyMap<string, ReadonlyArray<Need>> = new Map([
     permission: "storage.managedFolders.setIamPolicy",
     when: ({ query }) => query.get("allowNonEmpty") === "true",
   }),
-  ...methodsOf("storage.objects", "get list delete"),
+  ...methodsOf("storage.objects", "get list insert delete"),
 ])

@@ -1,0 +1,69 @@
+import { expect } from "@effect/vitest"
+import { ServerlessCluster, TiDBPool } from "@infra/serverless"
+import { Effect, Fiber, Layer, TestClock } from "effect"
+import { withSpec } from "../../core/test/support/Examples.js"
+import { statusOf } from "../../core/test/support/Jobs.js"
+import { after } from "../../core/test/support/Running.js"
+import { none } from "../src/audit/Collector.js"
+import { audienceOf, make } from "../src/grpc/Routes.js"
+import { layer } from "./support/StandIns.js"
+import { account, callOf, examples, podStates, set, story, withTenant } from "./support/Tier.js"
+
+/** One replica of the manager. It gives a function that calls it as the gateway of a pool. */
+const replica = Effect.gen(function* () {
+  const context = yield* Layer.build(Layer.fresh(layer))
+  const routes = yield* Effect.provide(make(account, none), context)
+  const { userPrefix } = yield* statusOf(ServerlessCluster, "demo")
+  return (name, request = {}, { pool = "general", username = "system:serviceaccount:infra-provider:gateway" } = {}) =>
+    Effect.provide(
+      callOf(routes[name], { pool: "general", userPrefix, ...request }, { username, audience: audienceOf(pool) }),
+      context,
+    )
+})
+
+const soon = (effect) =>
+  Effect.flatMap(Effect.fork(effect), (fiber) => Effect.zipRight(TestClock.adjust("3 seconds"), Fiber.join(fiber)))
+
+for (const standby of [0, 3])
+  story(
+    `two replicas that wake a tenant at once give it one pod, with ${standby} warm`,
+    withTenant({ standby }),
+    function* () {
+      const replicas = [yield* replica, yield* replica]
+      expect((yield* replicas[0]("GetRoute")).backends).toEqual([])
+      const [first, second] = yield* soon(
+        Effect.all(
+          replicas.map((call) => call("Wake")),
+          { concurrency: 2 },
+        ),
+      )
+      expect(first).toMatchObject({
+        tenant: "ServerlessCluster/default/demo",
+        maxConnections: 400,
+        backends: [{ host: "192.0.2.1" }],
+      })
+      expect([second, (yield* podStates).filter((state) => state !== "standby")]).toEqual([first, ["active"]])
+    },
+  )
+
+story("a gateway's token is good for its own pool's routes only", withTenant(), function* ({ world }) {
+  yield* after(world.apply(TiDBPool, { ...withSpec(examples.pool, { standby: 0 }), metadata: { name: "other" } }))
+  const call = yield* replica
+  const codeOf = (...args) => Effect.map(Effect.flip(call("Wake", ...args)), ({ code }) => code)
+  expect(yield* codeOf({}, { pool: "other" })).toBe("UNAUTHENTICATED")
+  expect(yield* codeOf({ pool: "other" }, { pool: "other" })).toBe("NOT_FOUND")
+  expect(yield* codeOf({}, { username: "system:serviceaccount:default:gateway" })).toBe("PERMISSION_DENIED")
+  expect([yield* codeOf({ userPrefix: "unknown" }), yield* podStates]).toEqual(["NOT_FOUND", []])
+})
+
+story("a pod that a gateway cannot reach is replaced only if it does not answer us either", withTenant(), function* () {
+  const call = yield* replica
+  const wake = (unreachablePods) =>
+    Effect.map(soon(call("Wake", { unreachablePods })), ({ backends }) => backends.map(({ pod }) => pod))
+  const pods = yield* wake([])
+  expect(yield* wake(pods)).toEqual(pods)
+  yield* set({ silent: pods })
+  const next = yield* wake(pods)
+  expect([next.length, yield* podStates]).toEqual([1, ["active"]])
+  expect(next).not.toEqual(pods)
+})
