@@ -36,3 +36,8 @@ export const limitGrowth = (): void => {
   if (!wasChosen("heap-growing-percent")) setFlagsFromString("--heap-growing-percent=15")
   if (!wasChosen("optimize-for-size")) compactWhenFragmented()
 }
+
+/** Call it before loading anything large, which would grow the young generation to 32 MB for good. */
+export const keepYoungGenerationSmall = (): void => {
+  if (!wasChosen("semi-space")) setFlagsFromString("--semi-space-growth-factor=1")
+}

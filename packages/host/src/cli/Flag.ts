@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util"
-import { didYouMean } from "@infra/core/internal"
+import { didYouMean } from "@infra/core/internal/spelling"
 import { Either } from "effect"
 
 /** A flag of a command. They take kubectl's syntax: `-n x`, `-nx`, `-n=x`, `--namespace x`, `--namespace=x`, `-Aw`. */

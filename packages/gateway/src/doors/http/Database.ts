@@ -1,5 +1,5 @@
 import { Effect, Redacted } from "effect"
-import mysql from "mysql2"
+import type mysql from "mysql2"
 import { Broken } from "../net/Inbox.js"
 import { ignore } from "../net/Sockets.js"
 import * as Refusal from "../Refusal.js"
@@ -30,11 +30,16 @@ const tlsOf = (trust: Trust) => {
   return options
 }
 
+export type Driver = Pick<typeof mysql, "createConnection">
+
+/** On demand, so that a process with only the MySQL door does not hold it. */
+export const loadDriver: Effect.Effect<Driver> = Effect.promise(async () => (await import("mysql2")).default)
+
 export const open =
-  ({ user, password, database }: Credentials, maxRowBytes: number): Open<Database> =>
+  (driver: Driver, { user, password, database }: Credentials, maxRowBytes: number): Open<Database> =>
   (link, trust) =>
     Effect.async((resume) => {
-      const connection = mysql.createConnection({
+      const connection = driver.createConnection({
         // mysql2 tells Node nothing of a server name that is an IP address, and Node then looks here.
         stream: Object.assign(link.socket, { _host: trust.serverName }),
         host: trust.serverName,

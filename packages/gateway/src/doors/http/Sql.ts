@@ -30,12 +30,13 @@ const allowEscapes =
 export const make = (sessions: Sessions): Effect.Effect<Sql, never, Tenants | Monitor> =>
   Effect.gen(function* () {
     const [tenants, { accepting }, audit] = [yield* Tenants, yield* Monitor, yield* Audit.make("http")]
+    const driver = yield* Database.loadDriver
 
     /** Only the wait for a backend can be interrupted, so that a connection is never left without an owner. */
     const logIn = (credentials: Credentials, peer: Peer, room: Statement.Room) => {
       const { user, password, database: name } = credentials
       const subject: Audit.Subject = { ...audit.subject(peer), user, database: name || undefined }
-      const open = Database.open(credentials, room.limits.resultBytes)
+      const open = Database.open(driver, credentials, room.limits.resultBytes)
       return Effect.gen(function* () {
         yield* tenants.admit(peer)
         const connect = tenants.connect(user, peer, (link, trust) => {
