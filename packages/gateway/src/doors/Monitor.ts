@@ -13,6 +13,7 @@ export interface Instruments {
   readonly lookups: Counter<"outcome">
   readonly wakes: Histogram<"outcome">
   readonly requests: Counter<"code">
+  readonly forwards: Counter<"outcome">
   /** Whether each door takes connections. */
   readonly accepting: Map<Door, boolean>
 }
@@ -35,6 +36,7 @@ const instruments = (): Instruments => {
       buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
     }),
     requests: new Counter(metric("http_requests_total", "Answers of the HTTP door", "code")),
+    forwards: new Counter(metric("http_forwards_total", "Requests for sessions of other replicas", "outcome")),
     accepting: new Map(),
   }
 }

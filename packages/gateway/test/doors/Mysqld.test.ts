@@ -223,7 +223,7 @@ describe("the HTTP door", () => {
     await expect(stateful.execute("SELECT 1")).rejects.toThrow(/no such session/)
   })
 
-  test("a session is of no use with other credentials, or at another replica", async () => {
+  test("a session is of no use with other credentials, at any replica", async () => {
     const [here, there] = [await gateway({ route }), await gateway({ route })]
     const post = (port: number, login: string, session: string, query: string) =>
       send(port, {
@@ -235,12 +235,28 @@ describe("the HTTP door", () => {
     const tries = [
       [here, `${account.user}:x`],
       [here, `${prefix}.other.name:${account.password}`],
+      [there, `${account.user}:x`],
       [there, own],
       [here, own],
     ] as const
     const answers = await Promise.all(tries.map(([{ httpPort }, login]) => post(httpPort, login, session, "SELECT 1")))
-    expect(answers.map(({ status }) => status)).toEqual([410, 410, 410, 200])
+    expect(answers.map(({ status }) => status)).toEqual([410, 410, 410, 200, 200])
     for (const secret of [session, account.password]) expect(JSON.stringify(here.log)).not.toContain(secret)
+  })
+
+  test("a transaction's requests may reach any replica, even while its owner drains", async () => {
+    const [owner, other] = [await gateway({ route, door: { drainTimeout: "10 minutes" } }), await gateway({ route })]
+    let via = owner
+    const tx = await serverless(() => via.httpPort, account).begin()
+    await tx.execute("SET @a = 'é'")
+    const stopped = owner.stop()
+    await expect.poll(async () => (await owner.probe("/readyz")).status, patiently).toBe(503)
+    via = other
+    const long = await Promise.all([1, 100_000].map((n) => tx.execute("SELECT REPEAT(@a, ?) AS a", [n])))
+    expect(long).toEqual([[{ a: "é" }], [{ a: "é".repeat(100_000) }]])
+    await expect(tx.execute("SELEC")).rejects.toMatchObject({ status: 400, details: { code: 1064 } })
+    await Promise.all([tx.commit(), stopped])
+    expect(other.lookups).toEqual([])
   })
 
   test("an idle session expires, and its connection is closed", async () => {

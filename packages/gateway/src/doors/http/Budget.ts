@@ -7,7 +7,7 @@ export interface Share {
   readonly release: () => void
 }
 
-const busy = () => general("Busy", 503, "The gateway is busy. Try again later.")
+export const busy = (): Refusal => general("Busy", 503, "The gateway is busy. Try again later.")
 
 export const make = (total: number): (() => Share) => {
   let free = total

@@ -2,6 +2,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { Socket } from "node:net"
 import { Context, Duration, Effect, FiberSet, Layer } from "effect"
 import { Monitor } from "../Monitor.js"
+import * as Certificates from "../net/Certificates.js"
 import * as Entrance from "../net/Entrance.js"
 import { originOf, type Peer } from "../net/Peer.js"
 import { general } from "../Refusal.js"
@@ -10,6 +11,8 @@ import { Tally } from "../tenants/Tally.js"
 import type { Tenants } from "../tenants/Tenants.js"
 import * as Budget from "./Budget.js"
 import { defaults, type Limits } from "./Limits.js"
+import { certificateByName } from "./ReplicaAgent.js"
+import * as Replicas from "./Replicas.js"
 import * as Reply from "./Reply.js"
 import * as Request from "./Request.js"
 import * as Sessions from "./Sessions.js"
@@ -28,7 +31,11 @@ const make = (options: Options) =>
   Effect.gen(function* () {
     const limits = { ...defaults, ...options.limits }
     const { requests } = yield* Monitor
-    const sessions = yield* Sessions.make(limits.sessionIdle)
+    const certificates = yield* Certificates.follow(options.certDir)
+    const tlsOptions = { SNICallback: certificateByName(certificates) }
+    let port = options.address.port
+    const replicas = yield* Replicas.make(options, limits, certificates, () => port)
+    const sessions = yield* Sessions.make(limits.sessionIdle, replicas.newToken)
     const sql = yield* Sql.make(sessions)
     const fork = yield* FiberSet.makeRuntime()
     const newShare = Budget.make(limits.bufferedBytes)
@@ -43,7 +50,8 @@ const make = (options: Options) =>
         if (request.method === "OPTIONS") return Reply.preflight
         if (request.method !== "POST") return yield* general("BadMethod", 405, "Use POST.")
         const asked = yield* Request.read(request, limits.bodyBytes, share)
-        return Reply.ofAnswer(yield* sql(asked, peer, { limits, share }))
+        const forwarded = replicas.forward(request, asked, peer)
+        return yield* forwarded ?? Effect.map(sql(asked, peer, { limits, share }), Reply.ofAnswer)
       }).pipe(
         Effect.catchAll((refusal) => Effect.succeed(Reply.ofRefusal(refusal))),
         Effect.tapDefect((cause) => Effect.logError("Could not serve a request", cause)),
@@ -60,6 +68,7 @@ const make = (options: Options) =>
         Effect.flatMap((reply) => Reply.send(request, response, reply)),
         Effect.zipRight(Effect.sleep(sendMillis)),
         Effect.andThen(() => socket.destroy()),
+        Effect.scoped,
         Effect.interruptible,
         fork,
       )
@@ -81,12 +90,12 @@ const make = (options: Options) =>
     server.emit("listening")
     yield* Effect.addFinalizer(() => Effect.sync(() => server.close()))
 
-    const serve = ({ socket, peer, secure }: Entrance.Arrival) =>
+    const serve = ({ socket, peer }: Entrance.Arrival) =>
       Effect.sync(() => {
         const origin = originOf(peer)
         if (connections.total >= limits.connections || connections.of(origin) >= limits.connectionsPerAddress)
           return void socket.destroy()
-        const [secured, pending] = [secure(socket), new Set<() => void>()]
+        const [secured, pending] = [Certificates.secure(certificates, socket, tlsOptions), new Set<() => void>()]
         connections.add(origin, 1)
         clients.set(secured, { peer, pending })
         secured.once("close", () => {
@@ -98,7 +107,10 @@ const make = (options: Options) =>
       })
 
     const isIdle = () => underWay === 0 && sessions.count() === 0
-    return { port: yield* Entrance.open(options, { door: "http", serve, isIdle }) }
+    // Other replicas must still get through to the sessions that are open here.
+    const acceptsInDrain = Replicas.hostOf(options) !== undefined
+    port = yield* Entrance.open(options, { door: "http", serve, isIdle, acceptsInDrain })
+    return { port }
   })
 
 /** The door that speaks the protocol of `@tidbcloud/serverless`, over HTTPS. */

@@ -15,6 +15,12 @@ export interface Limits {
   readonly connections: number
   /** Default: 1,024. */
   readonly connectionsPerAddress: number
+  /** Requests that are being passed on to other replicas. Default: 512. */
+  readonly forwards: number
+  /** Default: 256. */
+  readonly forwardsPerAddress: number
+  /** How long another replica may take to begin its answer. Default: 10 minutes. */
+  readonly forwardTimeout: Duration.DurationInput
 }
 
 export const defaults: Limits = {
@@ -25,4 +31,7 @@ export const defaults: Limits = {
   sessionIdle: "10 minutes",
   connections: 8192,
   connectionsPerAddress: 1024,
+  forwards: 512,
+  forwardsPerAddress: 256,
+  forwardTimeout: "10 minutes",
 }

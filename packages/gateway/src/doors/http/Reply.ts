@@ -1,7 +1,9 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http"
+import { pipeline, type Readable } from "node:stream"
 import { promisify } from "node:util"
 import * as zlib from "node:zlib"
 import { Effect } from "effect"
+import { ignore } from "../net/Sockets.js"
 import type { Refusal } from "../Refusal.js"
 import type { Answer } from "./Sql.js"
 
@@ -9,6 +11,8 @@ export interface Reply {
   readonly status: number
   readonly headers?: OutgoingHttpHeaders
   readonly body?: string
+  /** In place of `body`: bytes that `headers` describe already. */
+  readonly stream?: Readable
 }
 
 const gzip = promisify(zlib.gzip)
@@ -46,7 +50,7 @@ export const ofRefusal = ({ status, message, code }: Refusal): Reply => ({
 
 export const send = (request: IncomingMessage, response: ServerResponse, reply: Reply): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const { status, headers, body = "" } = reply
+    const { status, headers, body = "", stream } = reply
     const { "x-debug-trace-id": trace, "accept-encoding": accepted = "" } = request.headers
     const compress = body.length >= worthCompressing && /\bgzip\b(?!;q=0(\.0*)?\s*(,|$))/.test(accepted)
     const bytes = compress ? yield* Effect.promise(() => gzip(body, { level: 1 })) : Buffer.from(body)
@@ -57,5 +61,6 @@ export const send = (request: IncomingMessage, response: ServerResponse, reply: 
       ...(body && { "content-type": "application/json", "content-length": bytes.length }),
       ...(compress && { "content-encoding": "gzip" }),
     })
-    response.end(bytes)
+    if (stream) pipeline(stream, response, ignore)
+    else response.end(bytes)
   })

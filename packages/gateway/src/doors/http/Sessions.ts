@@ -1,4 +1,4 @@
-import { hash, randomBytes } from "node:crypto"
+import { hash } from "node:crypto"
 import { Clock, Duration, Effect, Redacted, type Scope } from "effect"
 import { general, type Refusal } from "../Refusal.js"
 import * as Database from "./Database.js"
@@ -32,11 +32,11 @@ interface Entry extends Session {
 
 const maxQueued = 256
 
-const notHere = () =>
+export const noSuchSession = (): Refusal =>
   general(
     "NoSuchSession",
     410,
-    "This gateway has no such session: it has ended or expired, or was opened through another replica. " +
+    "This gateway has no such session: it has ended or expired, or its replica is out of reach. " +
       "The statement was not run.",
   )
 
@@ -44,7 +44,10 @@ const notHere = () =>
 const keyOf = (token: string, { user, password }: Credentials) =>
   hash("sha256", JSON.stringify([token, user, Redacted.value(password)]), "base64")
 
-export const make = (idle: Duration.DurationInput): Effect.Effect<Sessions, never, Scope.Scope> =>
+export const make = (
+  idle: Duration.DurationInput,
+  newToken: () => string,
+): Effect.Effect<Sessions, never, Scope.Scope> =>
   Effect.gen(function* () {
     const entries = new Map<string, Entry>()
     const idleMillis = Duration.toMillis(idle)
@@ -61,7 +64,7 @@ export const make = (idle: Duration.DurationInput): Effect.Effect<Sessions, neve
 
     const add: Sessions["add"] = (kind, credentials, database) =>
       Effect.map(Clock.currentTimeMillis, (usedAt) => {
-        const token = randomBytes(32).toString("base64url")
+        const token = newToken()
         const key = keyOf(token, credentials)
         const end = () => void (entries.delete(key) && Database.close(database))
         const { socket } = database.link
@@ -74,7 +77,7 @@ export const make = (idle: Duration.DurationInput): Effect.Effect<Sessions, neve
       Effect.uninterruptibleMask((restore) => {
         const key = keyOf(token, credentials)
         const entry = entries.get(key)
-        if (!entry) return notHere()
+        if (!entry) return noSuchSession()
         if (entry.requests >= maxQueued)
           return general("TooManyRequests", 429, "Too many requests wait in this session.")
         // A chain, since a semaphore does not promise to serve in the order of arrival.
@@ -92,7 +95,7 @@ export const make = (idle: Duration.DurationInput): Effect.Effect<Sessions, neve
         })
         const turn = Effect.flatMap(
           Effect.promise(() => earlier),
-          () => (entries.has(key) && !entry.database.link.socket.destroyed ? work(entry) : notHere()),
+          () => (entries.has(key) && !entry.database.link.socket.destroyed ? work(entry) : noSuchSession()),
         )
         return Effect.ensuring(restore(turn), leave)
       })

@@ -1,6 +1,7 @@
 import { Context, Effect, Layer } from "effect"
 import * as Audit from "../Audit.js"
 import type { Monitor } from "../Monitor.js"
+import * as Certificates from "../net/Certificates.js"
 import * as Entrance from "../net/Entrance.js"
 import { loss, part } from "../net/Sockets.js"
 import * as Refusal from "../Refusal.js"
@@ -15,6 +16,7 @@ import { Relay } from "./Relay.js"
 const make = (options: Entrance.Options) =>
   Effect.gen(function* () {
     const [tenants, audit] = [yield* Tenants, yield* Audit.make("mysql")]
+    const certificates = yield* Certificates.follow(options.certDir)
     const inTime = Effect.timeoutFail({
       duration: Entrance.patienceOf(options),
       onTimeout: () => Refusal.general("SlowHandshake", 408, "The login took too long."),
@@ -22,10 +24,10 @@ const make = (options: Entrance.Options) =>
     /** The backends' own, as last seen, so that an unknown prefix meets what a known one would. */
     let defaultPlugin = Packets.nativePlugin
 
-    const logIn = (client: Channel, { peer, secure }: Entrance.Arrival, subject: Audit.Subject) =>
+    const logIn = (client: Channel, { peer }: Entrance.Arrival, subject: Audit.Subject) =>
       Effect.gen(function* () {
         yield* tenants.admit(peer)
-        const response = yield* inTime(Login.greet(client, secure))
+        const response = yield* inTime(Login.greet(client, (socket) => Certificates.secure(certificates, socket)))
         const user = response.user.toString()
         subject.user = user
         subject.database = response.database.toString() || undefined

@@ -1,10 +1,6 @@
-import { constants } from "node:crypto"
 import { createServer, type Socket } from "node:net"
-import * as path from "node:path"
-import { createSecureContext, TLSSocket } from "node:tls"
 import { Duration, Effect, FiberSet, type Scope } from "effect"
 import { type Door, Monitor } from "../Monitor.js"
-import * as Mounted from "../Mounted.js"
 import { StartError } from "../StartError.js"
 import { Inbox } from "./Inbox.js"
 import { type Address, listen } from "./Listen.js"
@@ -27,8 +23,6 @@ export interface Options {
 export interface Arrival {
   readonly socket: Socket
   readonly peer: Peer.Peer
-  /** Starts TLS as the server. */
-  readonly secure: (socket: Socket) => TLSSocket
 }
 
 export interface Handler {
@@ -37,6 +31,8 @@ export interface Handler {
   readonly serve: (arrival: Arrival) => Effect.Effect<void>
   /** Whether a drain may end now. Default: when no connection is left. */
   readonly isIdle?: () => boolean
+  /** Whether a drain goes on accepting, and so ends only when the door is idle. Default: false. */
+  readonly acceptsInDrain?: boolean
 }
 
 const maxAwaitingHeader = 4096
@@ -44,22 +40,9 @@ const maxAwaitingHeader = 4096
 export const patienceOf = (options: Options): Duration.Duration =>
   Duration.decode(options.handshakeTimeout ?? "10 seconds")
 
-const certificateIn = (directory: string) =>
-  Effect.map(
-    Mounted.follow([path.join(directory, "tls.crt"), path.join(directory, "tls.key")], (cert, key) =>
-      createSecureContext({ cert, key, secureOptions: constants.SSL_OP_NO_RENEGOTIATION }),
-    ),
-    (context) => (socket: Socket) =>
-      new TLSSocket(socket, { isServer: true, secureContext: context() }).on("error", ignore).on("_tlsError", destroy),
-  )
-
-/** A TLS socket that no `tls.Server` made reports a bad record only as `_tlsError`, and would stay open. */
-function destroy(this: Socket): void {
-  this.destroy()
-}
-
-const networksIn = (cidrs: ReadonlyArray<string>) =>
-  Effect.forEach(cidrs, (cidr) =>
+/** The networks that must send a PROXY header. */
+export const balancersOf = (options: Options): Effect.Effect<ReadonlyArray<Peer.Network>, StartError> =>
+  Effect.forEach(options.proxyProtocolFrom ?? [], (cidr) =>
     Effect.orElseFail(
       Effect.fromNullable(Peer.networkOf(cidr)),
       () => new StartError({ message: `${JSON.stringify(cidr)} is not a CIDR` }),
@@ -69,13 +52,12 @@ const networksIn = (cidrs: ReadonlyArray<string>) =>
 /** Accepts connections until the scope closes, and then drains them. Gives the port. */
 export const open = (
   options: Options,
-  { door, serve, isIdle }: Handler,
+  { door, serve, isIdle, acceptsInDrain }: Handler,
 ): Effect.Effect<number, StartError, Monitor | Scope.Scope> =>
   Effect.gen(function* () {
     const { accepting } = yield* Monitor
     accepting.set(door, false)
-    const balancers = yield* networksIn(options.proxyProtocolFrom ?? [])
-    const secure = yield* certificateIn(options.certDir)
+    const balancers = yield* balancersOf(options)
     const fork = yield* FiberSet.makeRuntime()
     const sockets = new Set<Socket>()
     let awaitingHeader = 0
@@ -105,7 +87,7 @@ export const open = (
         sockets.add(socket.on("error", ignore).on("close", forget))
         const drop = Effect.sync(() => void socket.destroy())
         peerOf(socket).pipe(
-          Effect.flatMap((peer) => (peer && !socket.destroyed ? serve({ socket, peer, secure }) : drop)),
+          Effect.flatMap((peer) => (peer && !socket.destroyed ? serve({ socket, peer }) : drop)),
           Effect.onError(() => drop),
           Effect.tapDefect((cause) => Effect.logError("Could not serve a connection", cause)),
           Effect.interruptible,
@@ -121,12 +103,13 @@ export const open = (
       )
     const drain = Effect.gen(function* () {
       accepting.set(door, false)
-      server.close()
+      if (!acceptsInDrain) server.close()
       yield* Effect.logInfo(`Draining ${sockets.size} connections of the ${door} door`)
-      const finished = until(() => sockets.size === 0 || isIdle?.() === true)
+      const finished = until(() => (sockets.size === 0 && !acceptsInDrain) || isIdle?.() === true)
       // A finalizer cannot be interrupted, and neither could its timeout, so the wait has a fiber of its own.
       const timeout = options.drainTimeout ?? "60 seconds"
       yield* yield* Effect.forkDaemon(Effect.interruptible(Effect.timeoutOption(finished, timeout)))
+      if (acceptsInDrain) server.close()
       for (const socket of sockets) socket.destroy()
       yield* until(() => sockets.size === 0)
     })

@@ -47,6 +47,9 @@ export const parse = (bytes: Buffer): Parsed<Header> => {
   return mayBe(v1, bytes) ? parseLine(bytes) : "malformed"
 }
 
+/** Says that the sender speaks for itself. */
+export const local: Buffer = Buffer.from([...v2, 0x20, 0, 0, 0])
+
 /** Version 2. */
 export const encode = ({ address, port, localAddress, localPort }: Peer): Buffer => {
   const ends = [ipaddr.parse(address), ipaddr.parse(localAddress)]

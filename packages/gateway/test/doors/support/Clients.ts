@@ -82,8 +82,9 @@ export const send = (port: number, { body, method = "POST", path = "/v1beta/sql"
     request.on("error", reject).end(body)
   })
 
+/** With a function for a port, each request may go to another replica. */
 export const serverless = (
-  port: number,
+  port: number | (() => number),
   { user, password }: { user: string; password: string },
   more?: Partial<Config>,
 ) =>
@@ -92,6 +93,6 @@ export const serverless = (
     username: user,
     password,
     database: "app",
-    fetch: (url, init) => send(port, { ...init, path: new URL(url).pathname }),
+    fetch: (url, init) => send(typeof port === "number" ? port : port(), { ...init, path: new URL(url).pathname }),
     ...more,
   })

@@ -1,8 +1,8 @@
 import * as fs from "node:fs"
 import { tmpdir } from "node:os"
 import * as path from "node:path"
-import { Context, Effect, Exit, HashMap, Layer, Logger, Scope } from "effect"
-import { afterAll, onTestFinished } from "vitest"
+import { Clock, Context, Duration, Effect, Exit, HashMap, Layer, Logger, Scope } from "effect"
+import { afterAll, onTestFinished, vi } from "vitest"
 import * as Pki from "../../../../sandbox/src/system/Pki.js"
 import * as Doors from "../../../src/doors/index.js"
 
@@ -12,7 +12,8 @@ export const otherPrefix = "7kQx2MmWcd91Zr4"
 
 const authority = await Effect.runPromise(Pki.authority("doors"))
 export const ca = authority.cert
-export const pair = await Effect.runPromise(authority.server)
+export const newPair = () => Effect.runPromise(authority.server)
+export const pair = await newPair()
 
 const opened = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>, atEnd: (close: () => Promise<void>) => void) => {
   const scope = Effect.runSync(Scope.make())
@@ -49,10 +50,17 @@ export interface Setup {
   readonly woken?: Effect.Effect<Doors.Route>
   readonly tenants?: Partial<Doors.TenantsOptions>
   readonly door?: Partial<Doors.HttpOptions>
+  /** Reads the certificates again every few milliseconds. */
+  readonly eager?: boolean
 }
 
+const eagerClock = (real = Clock.make()): Clock.Clock =>
+  Object.assign(Clock.make(), {
+    sleep: (time: Duration.Duration) => real.sleep(Duration.equals(time, "10 seconds") ? Duration.millis(20) : time),
+  })
+
 /** Both doors on loopback, for one tenant, until the test ends. */
-export const gateway = ({ route, woken = Effect.succeed(route), tenants, door }: Setup) =>
+export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, eager }: Setup) =>
   forTest(
     Effect.gen(function* () {
       const certDir = yield* files
@@ -79,6 +87,7 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door }:
         Layer.provide(routes),
         Layer.provideMerge(Doors.Monitor.layer({ host, port: 0 })),
         Layer.provide(Logger.replace(Logger.defaultLogger, logger)),
+        Layer.provide(eager ? Layer.setClock(eagerClock()) : Layer.empty),
       )
       const scope = yield* Effect.acquireRelease(Scope.make(), Scope.close)
       const context = yield* Layer.buildWithScope(layer, scope)
@@ -89,6 +98,14 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door }:
         probe: (page: string) => fetch(`http://${host}:${probes}${page}`),
         stop: () => Effect.runPromise(Scope.close(scope, Exit.void)),
         caFile: backends.backendCaFile,
+        /** Resolves once the new certificate is served. It needs `eager`. */
+        renew: async ({ cert, key }: Pki.KeyPair) => {
+          const loads = () => log.filter(({ message }) => /^Loaded .*tls.key/.test(String(message))).length
+          const before = loads()
+          fs.writeFileSync(`${certDir}/tls.crt`, cert)
+          fs.writeFileSync(`${certDir}/tls.key`, key)
+          await vi.waitUntil(() => loads() >= before + 2, { timeout: 60_000, interval: 10 })
+        },
         wakes,
         lookups,
         log,
