@@ -42,7 +42,12 @@ const setUp = Effect.gen(function* () {
   ]
   for (const statement of statements) yield* Load.query(root, statement)
   const route = { tenant: "bench", maxConnections: 10_000, backends: [{ pod: "mysqld", host: loopback, port }] }
-  return { directory, ssl, mysqldPort: port, managerPort: yield* Manager.start(pair, () => route) }
+  return {
+    directory,
+    ssl,
+    mysqldPort: port,
+    managerPort: yield* Manager.start(pair, ({ method }) => (method === "ListLeaving" ? { pods: [] } : route)),
+  }
 })
 
 type Stage = Effect.Effect.Success<typeof setUp>

@@ -18,6 +18,7 @@ export interface Audit {
   readonly refused: (subject: Subject, reason: string) => void
   readonly connected: (subject: Subject) => void
   readonly changingUser: (subject: Subject, newUser: string) => void
+  readonly moved: (subject: Subject, fromPod: string) => void
   readonly disconnected: (subject: Subject, reason: string) => void
 }
 
@@ -46,6 +47,7 @@ export const make = (door: Door): Effect.Effect<Audit, never, Monitor> =>
         write("Connected", subject)
       },
       changingUser: (subject, newUser) => write("ChangingUser", subject, { newUser: cut(newUser) }),
+      moved: (subject, fromPod) => write("Moved", subject, { fromPod }),
       disconnected: (subject, reason) => {
         connections.dec({ door })
         write("Disconnected", subject, { reason })

@@ -21,6 +21,7 @@ const Answer = Schema.Struct({
   tenant: Schema.String,
   // One that a newer manager knows comes as its number.
   restriction: Schema.Union(Schema.String, Schema.Number),
+  keyspace: Schema.String,
   maxConnections: Schema.Int.pipe(Schema.positive()),
   backends: Schema.Array(
     Schema.Struct({
@@ -31,11 +32,22 @@ const Answer = Schema.Struct({
   ),
 })
 
-const routeOf = (answer: unknown): Effect.Effect<Route, RoutesError> =>
-  Effect.mapBoth(Schema.decodeUnknown(Answer)(answer), {
-    onFailure: ({ message }) => new RoutesError({ message: `the manager's answer is malformed: ${message}` }),
-    onSuccess: ({ restriction, ...route }) => ({ ...route, quotaSpent: restriction === "QUOTA_SPENT" }),
-  })
+const Leaving = Schema.Struct({ pods: Schema.Array(Schema.String) })
+
+const decode = <A, I>(schema: Schema.Schema<A, I>, answer: unknown) =>
+  Effect.mapError(
+    Schema.decodeUnknown(schema)(answer),
+    ({ message }) => new RoutesError({ message: `the manager's answer is malformed: ${message}` }),
+  )
+
+const routeOf = (answer: unknown): Effect.Effect<Route | undefined, RoutesError> =>
+  answer === undefined
+    ? Effect.succeed(undefined)
+    : Effect.map(decode(Answer, answer), ({ restriction, keyspace, ...route }) => ({
+        ...route,
+        keyspace: keyspace || undefined,
+        quotaSpent: restriction === "QUOTA_SPENT",
+      }))
 
 const channelOptions: grpc.ChannelOptions = {
   // By default the pause between attempts grows to two minutes, in which no tenant could be woken.
@@ -71,8 +83,9 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
         return next
       })
 
+      /** Gives `undefined` for NOT_FOUND. */
       const send = (name: string, request: object, token: string) =>
-        Effect.async<Route | undefined, RoutesError>((resume) => {
+        Effect.async<unknown, RoutesError>((resume) => {
           const method = service[name]
           if (!method) throw new Error(`routes.proto has no ${name}`)
           // The library's own complaint would quote the token.
@@ -81,7 +94,7 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
           metadata.set("authorization", `Bearer ${token}`)
           const { path, requestSerialize: write, responseDeserialize: read } = method
           const call = client().makeUnaryRequest(path, write, read, request, metadata, (error, answer) => {
-            if (!error) resume(routeOf(answer))
+            if (!error) resume(Effect.succeed(answer))
             else if (error.code === grpc.status.NOT_FOUND) resume(Effect.succeed(undefined))
             else resume(new RoutesError({ message: error.message }))
           })
@@ -94,8 +107,13 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
         )
 
       return {
-        get: (userPrefix) => call("GetRoute", { pool, userPrefix }),
-        wake: (userPrefix, unreachablePods) => call("Wake", { pool, userPrefix, unreachablePods }),
+        get: (userPrefix) => Effect.flatMap(call("GetRoute", { pool, userPrefix }), routeOf),
+        wake: (userPrefix, unreachablePods) =>
+          Effect.flatMap(call("Wake", { pool, userPrefix, unreachablePods }), routeOf),
+        leaving: call("ListLeaving", { pool }).pipe(
+          Effect.flatMap((answer) => decode(Leaving, answer)),
+          Effect.map(({ pods }) => pods),
+        ),
       }
     }),
   )

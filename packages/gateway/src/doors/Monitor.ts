@@ -14,6 +14,7 @@ export interface Instruments {
   readonly wakes: Histogram<"outcome">
   readonly requests: Counter<"code">
   readonly forwards: Counter<"outcome">
+  readonly migrations: Counter<"outcome">
   /** Whether each door takes connections. */
   readonly accepting: Map<Door, boolean>
 }
@@ -37,6 +38,7 @@ const instruments = (): Instruments => {
     }),
     requests: new Counter(metric("http_requests_total", "Answers of the HTTP door", "code")),
     forwards: new Counter(metric("http_forwards_total", "Requests for sessions of other replicas", "outcome")),
+    migrations: new Counter(metric("migrations_total", "Attempts to move a connection off a leaving pod", "outcome")),
     accepting: new Map(),
   }
 }

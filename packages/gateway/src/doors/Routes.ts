@@ -15,14 +15,16 @@ export interface Route {
   readonly maxConnections: number
   /** Empty while the tenant sleeps. */
   readonly backends: ReadonlyArray<Backend>
+  /** The data that the backends serve. A connection is moved only while this stays the same. */
+  readonly keyspace?: string | undefined
 }
 
 /** No answer could be had. It says nothing about the tenant. */
 export class RoutesError extends Data.TaggedError("RoutesError")<{ readonly message: string }> {}
 
 /**
- * Where tenants are served. Both calls give `undefined` for a prefix that has no route. The doors do the caching,
- * the sharing and the limiting, and interrupt a call that takes too long.
+ * Where tenants are served. `get` and `wake` give `undefined` for a prefix that has no route. The doors do the
+ * caching, the sharing and the limiting, and interrupt a call that takes too long.
  */
 export class Routes extends Context.Tag("@infra/gateway/Routes")<
   Routes,
@@ -34,5 +36,7 @@ export class Routes extends Context.Tag("@infra/gateway/Routes")<
       prefix: string,
       unreachablePods: ReadonlyArray<string>,
     ) => Effect.Effect<Route | undefined, RoutesError>
+    /** The pods that are being drained. Without it, no connection is moved. */
+    readonly leaving?: Effect.Effect<ReadonlyArray<string>, RoutesError> | undefined
   }
 >() {}

@@ -119,6 +119,50 @@ describe("the MySQL door", () => {
     await vi.waitFor(() => logIn(port, account), patiently)
   })
 
+  test("on a leaving mysqld each boundary is found, and nothing is moved or disturbed", async () => {
+    let leaving: Array<string> = []
+    let polls = 0
+    const { port, metric, caFile } = await gateway({
+      route: routeTo(db.port, db.port),
+      routes: {
+        leaving: Effect.sync(() => {
+          polls++
+          return leaving
+        }),
+      },
+      tenants: { limits: { leavingPoll: "10 millis" } },
+    })
+    const unsupported = () => metric('migrations_total{outcome="Unsupported"}')
+    const options = { ...account, database: "app", multipleStatements: true }
+    const [busy, open] = [await logIn(port, options), await logIn(port, options)]
+    await busy.changeUser(options)
+    await busy.query("CREATE TABLE stays (a TEXT); SELECT 1; SELECT REPEAT('a', 70000), NULL")
+    await busy.query({
+      sql: "LOAD DATA LOCAL INFILE 'a' INTO TABLE stays",
+      infileStreamFactory: () => Readable.from([Buffer.from("a")]),
+    })
+    await expect(busy.query("SELECT 1; SELEC")).rejects.toMatchObject({ errno: 1064 })
+    await Promise.all([one(busy, "SELECT ? + 1", [1]), busy.ping(), busy.query("INSERT INTO stays VALUES (1), (2)")])
+    await open.query("BEGIN; SELECT * FROM stays")
+    leaving = ["pod-0", "pod-1"]
+    await expect.poll(unsupported, patiently).toBe(1)
+    expect([await one(busy, "SELECT ROW_COUNT()"), await unsupported()]).toEqual([2, 1])
+    await open.query("COMMIT")
+    await expect.poll(unsupported, patiently).toBe(2)
+
+    // The CLI takes results without EOF packets. It stays in its transaction until it has the lock.
+    leaving = []
+    await busy.query("DO GET_LOCK('stays', 0)")
+    const script = "BEGIN; SELECT COUNT(*) FROM stays; DO GET_LOCK('stays', 600); COMMIT; SELECT 'still here'"
+    const output = cli(port, account.password, `-u${account.user}`, `--ssl-ca=${caFile}`, "app", "-e", script)
+    const waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'"
+    await expect.poll(() => one(db.root, waiting), patiently).toBe(1)
+    leaving = ["pod-0", "pod-1"]
+    await expect.poll(() => polls, patiently).toBeGreaterThan(polls + 1)
+    await busy.query("DO RELEASE_LOCK('stays')")
+    expect([await output, await unsupported()]).toEqual(["3\nstill here", 3])
+  })
+
   test("a drain takes nobody new, and lets connections and transactions finish", async () => {
     const { port, httpPort, probe, stop } = await gateway({ route, door: { drainTimeout: "10 minutes" } })
     const [connection, tx] = [await logIn(port, account), await serverless(httpPort, account).begin()]

@@ -144,7 +144,11 @@ test("however a client's bytes are cut up, exactly its changes of user are repla
     ([list, sizes]) => {
       const [input, scanner] = [Buffer.concat(list.map(({ sent }) => sent)), new Commands()]
       const output: Array<Buffer> = []
-      const sink = { forward: (piece: Buffer) => void output.push(piece), changeUser: () => replacement }
+      const sink = {
+        forward: (piece: Buffer) => void output.push(piece),
+        changeUser: () => replacement,
+        command: () => {},
+      }
       for (let [at, i] = [0, 0]; at < input.length; i++) {
         const size = sizes[i % sizes.length] ?? 1
         scanner.push(input.subarray(at, at + size), sink)
@@ -159,6 +163,10 @@ test("however a client's bytes are cut up, exactly its changes of user are repla
 
 test("an oversized change of user is refused from its header, and none of it is sent on", () => {
   const seen: Array<unknown> = []
-  const sink = { forward: (piece: Buffer) => void seen.push(piece), changeUser: (it?: Buffer) => void seen.push(it) }
+  const sink = {
+    forward: (piece: Buffer) => void seen.push(piece),
+    changeUser: (it?: Buffer) => void seen.push(it),
+    command: (code: number) => void seen.push(code),
+  }
   expect([new Commands().push(Buffer.of(255, 255, 255, 0, 0x11), sink), seen]).toEqual([false, [undefined]])
 })

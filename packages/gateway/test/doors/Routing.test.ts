@@ -169,6 +169,18 @@ it.scopedLive("the manager is asked with the pool and the present token, and its
   }),
 )
 
+it.scopedLive("the manager names the leaving pods and each route's keyspace", () =>
+  Effect.gen(function* () {
+    const calls: Array<Manager.Call> = []
+    const answers = [{ pods: ["a"] }, status.UNIMPLEMENTED, { ...first, keyspace: "k" }]
+    const { routes } = yield* clientOf(pair, (call) => answers[calls.push(call) - 1] ?? {})
+    const leaving = yield* Effect.fromNullable(routes.leaving)
+    expect([yield* leaving, calls]).toMatchObject([["a"], [{ method: "ListLeaving", request: { pool: "shared" } }]])
+    expect((yield* Effect.flip(leaving)).message).toContain("UNIMPLEMENTED")
+    expect((yield* routes.get(prefix))?.keyspace).toBe("k")
+  }),
+)
+
 it.scopedLive("a manager with a stranger's certificate is not trusted", () =>
   Effect.gen(function* () {
     const { routes } = yield* clientOf(yield* (yield* Pki.authority("other")).server, () => first)

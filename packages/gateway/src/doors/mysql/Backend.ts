@@ -16,6 +16,7 @@ export interface Opened {
   /** What the backend was told that the client can do. */
   readonly capabilities: number
   readonly defaultPlugin: string
+  readonly isTidb: boolean
   readonly answer: Buffer
 }
 
@@ -52,9 +53,9 @@ const verified = (socket: tls.TLSSocket) =>
     socket.on("secureConnect", settle).on("error", settle).on("close", settle)
   })
 
-/** Says nothing of the client but its address until the backend has proved who it is. */
+/** Says nothing of the client but its address until the backend has proved who it is. A `token` is a moved session's. */
 export const open =
-  (response: Packets.Response): Open<Opened> =>
+  (response: Packets.Response, token?: Buffer): Open<Opened> =>
   (link, trust) =>
     Effect.gen(function* () {
       const channel = new Channel(link.socket)
@@ -70,6 +71,7 @@ export const open =
       const capabilities = (wanted & greeting.capabilities) | needed
       channel.write(Packets.preamble({ ...response, capabilities }))
       yield* verified(channel.upgrade((socket) => secure(socket, trust)))
-      channel.write(Packets.response({ ...response, capabilities }))
-      return { link, channel, capabilities, defaultPlugin: greeting.plugin, answer: yield* read() }
+      channel.write(Packets.response({ ...response, capabilities }, token))
+      const isTidb = greeting.version.includes("TiDB")
+      return { link, channel, capabilities, isTidb, defaultPlugin: greeting.plugin, answer: yield* read() }
     })

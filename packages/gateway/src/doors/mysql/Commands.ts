@@ -1,12 +1,13 @@
+import { fullFrame } from "./Codes.js"
 import { frame, Kind, maxLoginPacket } from "./Packets.js"
 
 export interface Sink {
   forward(bytes: Buffer): void
+  /** A command begins. `argument` is its next four bytes, which for most is a statement's id. */
+  command(code: number, argument: number): void
   /** Gives the packet to send in its place, or nothing to end the connection. An oversized one comes as `undefined`. */
   changeUser(payload: Buffer | undefined): Buffer | undefined
 }
-
-const fullFrame = 0xff_ffff
 
 /** Follows the frame headers of a logged-in client, so that no COM_CHANGE_USER reaches the backend as it was sent. */
 export class Commands {
@@ -17,6 +18,11 @@ export class Commands {
   /** Whether the next frame has sequence 0 only because the count wraps, as within a file of LOAD DATA LOCAL. */
   private wraps = false
   private wasFull = false
+
+  /** Whether no packet is half sent. */
+  get isBetweenPackets(): boolean {
+    return this.ahead === 0 && !this.held && !this.wasFull
+  }
 
   /** False if the sink ended the connection. */
   push(input: Buffer, sink: Sink): boolean {
@@ -36,6 +42,10 @@ export class Commands {
           if (!replacement) return false
           sink.forward(frame(0, replacement))
           from = next
+        } else {
+          const width = Math.min(length - 1, 4)
+          if (at + 5 + width > chunk.length) break
+          sink.command(chunk.readUInt8(at + 4), width > 0 ? chunk.readUIntLE(at + 5, width) : 0)
         }
       }
       // An empty frame ends a file, unless it only ends a packet that filled the frame before.

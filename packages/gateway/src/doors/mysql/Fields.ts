@@ -37,6 +37,13 @@ export class Reader {
     if (first === 0xfb || first > 0xfd) throw new Overrun()
     return this.bytes(first < 0xfb ? first : this.integer(first - 0xfa))
   }
+
+  /** Of a row in text form. */
+  cell(): Buffer | null {
+    if (this.packet[this.at] !== 0xfb) return this.sized()
+    this.at++
+    return null
+  }
 }
 
 /** What `read` makes of the packet, or `undefined` if a field runs past its end. */

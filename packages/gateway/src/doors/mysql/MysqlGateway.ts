@@ -9,13 +9,16 @@ import type { StartError } from "../StartError.js"
 import { Tenants } from "../tenants/Tenants.js"
 import * as Backend from "./Backend.js"
 import { Channel } from "./Channel.js"
+import { statusOfOk } from "./Codes.js"
+import { Conversation } from "./Conversation.js"
 import * as Login from "./Login.js"
+import * as Mover from "./Mover.js"
 import * as Packets from "./Packets.js"
 import { Relay } from "./Relay.js"
 
 const make = (options: Entrance.Options) =>
   Effect.gen(function* () {
-    const [tenants, audit] = [yield* Tenants, yield* Audit.make("mysql")]
+    const [tenants, audit, mover] = [yield* Tenants, yield* Audit.make("mysql"), yield* Mover.make]
     const certificates = yield* Certificates.follow(options.certDir)
     const inTime = Effect.timeoutFail({
       duration: Entrance.patienceOf(options),
@@ -45,14 +48,21 @@ const make = (options: Entrance.Options) =>
         const refusal = link.seat()
         if (refusal) return yield* refusal
         client.write(ok)
-        new Relay(client.release(), opened.channel.release(), {
-          prefix: link.prefix,
-          collation: response.collation,
+        const terms = {
+          peer,
           clientCapabilities: response.capabilities,
-          backendCapabilities: opened.capabilities,
+          maxPacket: response.maxPacket,
+          isTidb: opened.isTidb,
+          collation: response.collation,
+          user: response.user.toString("latin1"),
+          attributes: response.attributes.toString("latin1"),
           subject,
           audit,
-        }).start()
+        }
+        const conversation = new Conversation(opened.capabilities, statusOfOk(ok, 0))
+        const relay = new Relay(client.release(), opened.channel.release(), link, conversation, terms, mover)
+        mover.add(relay)
+        relay.start()
       }).pipe(Effect.scoped)
 
     const serve = (arrival: Entrance.Arrival) => {

@@ -8,6 +8,7 @@ export const Capability = {
   protocol41: 0x200,
   tls: 0x800,
   secureConnection: 0x8000,
+  multiStatements: 0x1_0000,
   pluginAuth: 0x8_0000,
   attributes: 0x10_0000,
   sizedAuth: 0x20_0000,
@@ -25,6 +26,7 @@ export const maxLoginPacket = 16 << 10
 
 export const nativePlugin = "mysql_native_password"
 export const sha2Plugin = "caching_sha2_password"
+export const tokenPlugin = "tidb_session_token"
 /** No account has it, so the backend answers with an auth switch that carries its own salt. */
 const unknownPlugin = "auth_unknown_plugin"
 
@@ -68,6 +70,7 @@ export const greeting = (): Buffer => {
 }
 
 export interface Greeting {
+  readonly version: string
   readonly capabilities: number
   readonly plugin: string
 }
@@ -75,13 +78,13 @@ export interface Greeting {
 export const parseGreeting = (payload: Buffer): Greeting | undefined =>
   decode(payload, (reader) => {
     if (reader.integer(1) !== 10) return undefined
-    reader.terminated()
+    const version = reader.terminated().toString()
     reader.bytes(13)
     const low = reader.integer(2)
     reader.bytes(3)
     const capabilities = low + reader.integer(2) * 0x1_0000
     reader.bytes(10 + Math.max(13, reader.integer(1) - 8))
-    return { capabilities, plugin: reader.terminated().toString() }
+    return { version, capabilities, plugin: reader.terminated().toString() }
   })
 
 /** The first 32 bytes of a response, which alone are a request for TLS. */
@@ -138,19 +141,19 @@ export const parseResponse = (payload: Buffer, capabilities: number): Response |
 export const preamble = ({ capabilities, maxPacket, collation }: Preamble): Buffer =>
   Buffer.concat([integer(capabilities, 4), integer(maxPacket, 4), integer(collation, 1), Buffer.alloc(23)])
 
-const ending = (capabilities: number, attributes: Buffer) => [
-  terminated(unknownPlugin),
+const ending = (capabilities: number, attributes: Buffer, plugin = unknownPlugin) => [
+  terminated(plugin),
   capabilities & Capability.attributes ? sized(attributes) : none,
 ]
 
 /** The proof is for our salt and useless to the backend. A stand-in keeps its `using password` true. */
-export const response = (given: Response): Buffer =>
+export const response = (given: Response, token?: Buffer): Buffer =>
   Buffer.concat([
     preamble(given),
     terminated(given.user),
-    sized(Buffer.alloc(isEmptyProof(given.proof) ? 0 : 20, "*")),
+    sized(token ?? Buffer.alloc(isEmptyProof(given.proof) ? 0 : 20, "*")),
     given.capabilities & Capability.database ? terminated(given.database) : none,
-    ...ending(given.capabilities, given.attributes),
+    ...ending(given.capabilities, given.attributes, token && tokenPlugin),
   ])
 
 export const isEmptyProof = (proof: Buffer): boolean => proof.length === 0 || (proof.length === 1 && proof[0] === 0)

@@ -17,6 +17,10 @@ export interface Limits {
   readonly hold: Duration.DurationInput
   /** How long one backend may take to answer. Default: 3 seconds. */
   readonly backendTimeout: Duration.DurationInput
+  /** How often to ask which pods are leaving. Default: 1 second. */
+  readonly leavingPoll: Duration.DurationInput
+  /** Connections that are being moved at one time. Default: 32. */
+  readonly moves: number
 }
 
 export const defaults: Limits = {
@@ -27,4 +31,6 @@ export const defaults: Limits = {
   wakesPerTenant: { perSecond: 1, burst: 3 },
   hold: "60 seconds",
   backendTimeout: "3 seconds",
+  leavingPoll: "1 second",
+  moves: 32,
 }

@@ -45,4 +45,11 @@ export class Link {
     this.isSeated = true
     return undefined
   }
+
+  /** Takes the seat of the link that it replaces, so that a full tenant's connections can move too. */
+  succeed(earlier: Link): void {
+    if (!earlier.isSeated) this.occupancy.seats.add(this.prefix, 1)
+    earlier.isSeated = false
+    this.isSeated = true
+  }
 }

@@ -11,6 +11,11 @@ export interface RouteCache {
   /** `undefined` if the prefix has no route. `origin` is who pays for looking up such a one. */
   readonly get: (prefix: string, origin: string) => Effect.Effect<Route | undefined, Refusal.Refusal>
   readonly put: (prefix: string, route: Route | undefined) => Effect.Effect<void>
+  /** Like `get`, but never the last known route in place of a new one. */
+  readonly fresh: (prefix: string) => Effect.Effect<Route | undefined>
+  /** Takes these pods out of all routes. Those that had one are asked for again when next wanted. */
+  readonly drop: (pods: ReadonlySet<string>) => void
+  readonly isEmpty: () => boolean
 }
 
 const freshMillis = 2_000
@@ -25,7 +30,7 @@ export const make = (limits: Limits): Effect.Effect<RouteCache, never, Routes | 
     const share = yield* Flights.make<Route | undefined, RoutesError>()
     const guesses = Buckets.make(limits.unknownPrefixesPerAddress)
     // Apart, so that guessing pushes out no route.
-    const known = new Recent<{ readonly route: Route; readonly at: number }>(50_000)
+    const known = new Recent<{ route: Route; at: number }>(50_000)
     const unknown = new Recent<number>(10_000)
     /** Set while the manager is failing: when to try it again for a route that we have. */
     let retryAt: number | undefined
@@ -93,5 +98,21 @@ export const make = (limits: Limits): Effect.Effect<RouteCache, never, Routes | 
         return yield* Effect.mapError(share(prefix, charged), Refusal.unavailable)
       })
 
-    return { get, put }
+    const fresh: RouteCache["fresh"] = (prefix) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) => {
+        const entry = known.get(prefix)
+        if (isFresh(entry?.at, now)) return Effect.succeed(entry?.route)
+        return Effect.orElseSucceed(Effect.timeout(share(prefix, ask(prefix)), refreshPatience), () => undefined)
+      })
+
+    const drop: RouteCache["drop"] = (pods) => {
+      if (pods.size === 0) return
+      for (const entry of known.values()) {
+        if (!entry.route.backends.some(({ pod }) => pods.has(pod))) continue
+        entry.route = { ...entry.route, backends: entry.route.backends.filter(({ pod }) => !pods.has(pod)) }
+        entry.at = Number.NEGATIVE_INFINITY
+      }
+    }
+
+    return { get, put, fresh, drop, isEmpty: () => known.size === 0 }
   })

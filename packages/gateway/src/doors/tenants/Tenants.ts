@@ -11,6 +11,7 @@ import { ignore, keepAliveMillis } from "../net/Sockets.js"
 import * as Refusal from "../Refusal.js"
 import type { Backend, Route, Routes } from "../Routes.js"
 import type { StartError } from "../StartError.js"
+import * as Departures from "./Departures.js"
 import { defaults, type Limits } from "./Limits.js"
 import { Link, Occupancy } from "./Link.js"
 import * as RouteCache from "./RouteCache.js"
@@ -49,6 +50,17 @@ export interface Service {
     peer: Peer,
     open: Open<A>,
   ) => Effect.Effect<A, Refusal.Refusal | UnknownPrefix, Scope.Scope>
+  readonly departures: Departures.Departures
+  readonly limits: Limits
+  /** The backends that could take over from a link: those of the same tenant and data that stay. It wakes nothing. */
+  readonly successors: (link: Link) => Effect.Effect<Route | undefined>
+  /** Opens the route's least busy backend that works, if any. The link outlives a scope that succeeds. */
+  readonly tryEach: <A>(
+    prefix: string,
+    route: Route,
+    peer: Peer,
+    open: Open<A>,
+  ) => Effect.Effect<Option.Option<A>, Refusal.Refusal, Scope.Scope>
 }
 
 const make = (options: Options) =>
@@ -62,6 +74,7 @@ const make = (options: Options) =>
       return { serverName: options.backendServerName, ca, context: createSecureContext({ ca }) }
     })
     const [occupancy, logins] = [new Occupancy(), new Tally()]
+    const departures = yield* Departures.make(limits, cache, occupancy)
 
     const admit: Service["admit"] = (peer) => {
       const origin = originOf(peer)
@@ -80,8 +93,7 @@ const make = (options: Options) =>
       return new Link(occupancy, prefix, route, backend, socket.on("error", ignore))
     }
 
-    /** Nothing if every backend has failed. */
-    const tryEach = <A>(prefix: string, route: Route, peer: Peer, open: Open<A>) =>
+    const tryEach: Service["tryEach"] = (prefix, route, peer, open) =>
       Effect.gen(function* () {
         const left = [...route.backends]
         for (;;) {
@@ -126,7 +138,15 @@ const make = (options: Options) =>
         return yield* new UnknownPrefix()
       }).pipe(Effect.timeoutFail({ duration: limits.hold, onTimeout: Refusal.unavailable }))
 
-    return { admit, connect }
+    // An old route will not do: its addresses may be another tenant's by now, whose pod would take the session's token.
+    const successors: Service["successors"] = ({ prefix, route: { tenant, keyspace }, backend }) =>
+      Effect.map(cache.fresh(prefix), (route) => {
+        if (route?.tenant !== tenant || route.keyspace !== keyspace) return undefined
+        const backends = route.backends.filter(({ pod }) => pod !== backend.pod && !departures.has(pod))
+        return backends.length > 0 ? { ...route, backends } : undefined
+      })
+
+    return { admit, connect, departures, limits, successors, tryEach }
   })
 
 /** The way to the tenants' backends. The doors of one process share its routes, wakes and limits. */

@@ -29,7 +29,7 @@ export const start = (
       }
     const server = new grpc.Server()
     const service = definitions["pingcap.serverless.v1alpha1.Routes"] as grpc.ServiceDefinition
-    server.addService(service, { GetRoute: handler("GetRoute"), Wake: handler("Wake") })
+    server.addService(service, Object.fromEntries(Object.keys(service).map((name) => [name, handler(name)])))
     yield* Effect.addFinalizer(() => Effect.sync(() => server.forceShutdown()))
     const keys = [{ cert_chain: Buffer.from(pair.cert), private_key: Buffer.from(pair.key) }]
     return yield* Effect.async<number>((resume) =>

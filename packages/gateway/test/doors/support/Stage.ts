@@ -1,10 +1,14 @@
 import * as fs from "node:fs"
 import { tmpdir } from "node:os"
 import * as path from "node:path"
+import tls from "node:tls"
 import { Clock, Context, Duration, Effect, Exit, HashMap, Layer, Logger, Scope } from "effect"
 import { afterAll, onTestFinished, vi } from "vitest"
 import * as Pki from "../../../../sandbox/src/system/Pki.js"
 import * as Doors from "../../../src/doors/index.js"
+
+// Handshakes are most of what these tests cost, and some systems prefer a curve that is many times as slow.
+tls.DEFAULT_ECDH_CURVE = "prime256v1"
 
 export const host = "127.0.0.1"
 export const prefix = "3pTAoNNegb47Uc8"
@@ -48,6 +52,8 @@ export interface Setup {
   readonly route: Doors.Route
   /** What a wake gives. Default: the route. */
   readonly woken?: Effect.Effect<Doors.Route>
+  /** In place of the defaults, which serve `route`. */
+  readonly routes?: Partial<Context.Tag.Service<Doors.Routes>>
   readonly tenants?: Partial<Doors.TenantsOptions>
   readonly door?: Partial<Doors.HttpOptions>
   /** Reads the certificates again every few milliseconds. */
@@ -60,7 +66,7 @@ const eagerClock = (real = Clock.make()): Clock.Clock =>
   })
 
 /** Both doors on loopback, for one tenant, until the test ends. */
-export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, eager }: Setup) =>
+export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, eager, ...setup }: Setup) =>
   forTest(
     Effect.gen(function* () {
       const certDir = yield* files
@@ -74,6 +80,7 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, e
             Effect.sync(() => wakes.push(unreachable)),
             woken,
           ),
+        ...setup.routes,
       })
       const logger = Logger.make(({ message, annotations }) =>
         log.push({ message: String(message), ...Object.fromEntries(HashMap.toEntries(annotations)) }),
@@ -96,6 +103,11 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, e
         port: Context.get(context, Doors.MysqlGateway).port,
         httpPort: Context.get(context, Doors.HttpGateway).port,
         probe: (page: string) => fetch(`http://${host}:${probes}${page}`),
+        /** The value of a series, named without `infra_gateway_`. */
+        metric: async (series: string) => {
+          const lines = (await Context.get(context, Doors.Monitor).registry.metrics()).split("\n")
+          return Number(lines.find((line) => line.startsWith(`infra_gateway_${series} `))?.split(" ")[1] ?? 0)
+        },
         stop: () => Effect.runPromise(Scope.close(scope, Exit.void)),
         caFile: backends.backendCaFile,
         /** Resolves once the new certificate is served. It needs `eager`. */
