@@ -47,6 +47,7 @@ const routeOf = (answer: unknown): Effect.Effect<Route | undefined, RoutesError>
         ...route,
         keyspace: keyspace || undefined,
         quotaSpent: restriction === "QUOTA_SPENT",
+        ...(restriction === "SUSPENDED" && { suspended: true }),
       }))
 
 const channelOptions: grpc.ChannelOptions = {

@@ -27,6 +27,8 @@ export const quotaSpent = (prefix: string): Refusal =>
     `Due to the usage quota being exhausted, access to the cluster '${prefix}' has been restricted.`,
   )
 
+export const suspended = (): Refusal => general("Suspended", 403, "The cluster has been suspended by its operator.")
+
 export const unavailable = (): Refusal =>
   general("Unavailable", 503, "The cluster is not available right now. Try again later.")
 

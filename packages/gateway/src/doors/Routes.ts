@@ -11,6 +11,8 @@ export interface Route {
   /** For logs, such as `ServerlessCluster/shop/demo`. */
   readonly tenant: string
   readonly quotaSpent: boolean
+  /** By an operator. Default: false. */
+  readonly suspended?: boolean | undefined
   /** How many logged-in connections one process may hold for the tenant. */
   readonly maxConnections: number
   /** Empty while the tenant sleeps. */

@@ -31,6 +31,14 @@ test("a native password logs in, and a wrong one is denied as an unknown prefix 
   }
 })
 
+test("a suspended tenant is refused at both doors, and is not woken", async () => {
+  const { port, httpPort, wakes } = await gateway({ route: { ...routeTo(), suspended: true } })
+  const message = "The cluster has been suspended by its operator."
+  await expect(logIn(port, account)).rejects.toMatchObject({ errno: 1105, message })
+  await expect(serverless(httpPort, account).execute("DO 1")).rejects.toMatchObject({ status: 403, message })
+  expect(wakes).toEqual([])
+})
+
 test("a balancer's PROXY header is required, and its address reaches the backend through both doors", async () => {
   const { port, httpPort, logins } = await withBackend({ door: { proxyProtocolFrom: ["127.0.0.0/8"] } })
   await logIn(port, { ...account, stream: dial(port, "PROXY TCP6 2001:db8::7 2001:db8::1 999 4000\r\n") })

@@ -148,6 +148,7 @@ test.each(["bad token", "bad states"] as const)("after a %s the client stays, an
 test.each([
   ["other data", { keyspace: "second" }],
   ["another tenant", { tenant: "ServerlessCluster/shop/other" }],
+  ["a suspended tenant", { suspended: true }],
   ["a tenant that sleeps", { backends: [] }],
 ])("a route to %s gets no session, and nothing is woken", async (_, change) => {
   const { a, b, connect, drain, counted, wakes } = await setUp()

@@ -169,15 +169,15 @@ it.scopedLive("the manager is asked with the pool and the present token, and its
   }),
 )
 
-it.scopedLive("the manager names the leaving pods and each route's keyspace", () =>
+it.scopedLive("the manager names the leaving pods, and a route's keyspace and suspension", () =>
   Effect.gen(function* () {
     const calls: Array<Manager.Call> = []
-    const answers = [{ pods: ["a"] }, status.UNIMPLEMENTED, { ...first, keyspace: "k" }]
+    const answers = [{ pods: ["a"] }, status.UNIMPLEMENTED, { ...first, keyspace: "k", restriction: 2 }]
     const { routes } = yield* clientOf(pair, (call) => answers[calls.push(call) - 1] ?? {})
     const leaving = yield* Effect.fromNullable(routes.leaving)
     expect([yield* leaving, calls]).toMatchObject([["a"], [{ method: "ListLeaving", request: { pool: "shared" } }]])
     expect((yield* Effect.flip(leaving)).message).toContain("UNIMPLEMENTED")
-    expect((yield* routes.get(prefix))?.keyspace).toBe("k")
+    expect(yield* routes.get(prefix)).toEqual({ ...first, keyspace: "k", suspended: true })
   }),
 )
 

@@ -127,6 +127,7 @@ const make = (options: Options) =>
         if (prefix === "") return yield* Refusal.noPrefix()
         let route = /^[A-Za-z0-9]{15}$/.test(prefix) ? yield* cache.get(prefix, originOf(peer)) : undefined
         while (route) {
+          if (route.suspended) return yield* Refusal.suspended()
           if (route.quotaSpent) return yield* Refusal.quotaSpent(prefix)
           if (occupancy.isFull(prefix, route)) return yield* Refusal.tooManyConnections()
           const opened = yield* tryEach(prefix, route, peer, open)
@@ -141,7 +142,7 @@ const make = (options: Options) =>
     // An old route will not do: its addresses may be another tenant's by now, whose pod would take the session's token.
     const successors: Service["successors"] = ({ prefix, route: { tenant, keyspace }, backend }) =>
       Effect.map(cache.fresh(prefix), (route) => {
-        if (route?.tenant !== tenant || route.keyspace !== keyspace) return undefined
+        if (route?.tenant !== tenant || route.keyspace !== keyspace || route.suspended) return undefined
         const backends = route.backends.filter(({ pod }) => pod !== backend.pod && !departures.has(pod))
         return backends.length > 0 ? { ...route, backends } : undefined
       })
