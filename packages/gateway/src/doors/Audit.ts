@@ -1,4 +1,5 @@
-import { Effect, Runtime } from "effect"
+import { Effect, Option, Runtime } from "effect"
+import { AuditReports } from "./audit/AuditReports.js"
 import { type Door, Monitor } from "./Monitor.js"
 
 /** Who a connection is, as far as that is known. It never holds a password, a statement or a session. */
@@ -28,10 +29,12 @@ const cut = (name: string | undefined) => name?.slice(0, 128)
 export const make = (door: Door): Effect.Effect<Audit, never, Monitor> =>
   Effect.gen(function* () {
     const { logins, connections } = yield* Monitor
+    const reports = Option.getOrUndefined(yield* Effect.serviceOption(AuditReports))
     const run = Runtime.runSync(yield* Effect.runtime())
     const write = (event: string, subject: Subject, more?: object) => {
       const fields = { audit: "connection", door, ...subject, user: cut(subject.user), database: cut(subject.database) }
       run(Effect.annotateLogs(Effect.logInfo(event), { ...fields, ...more }))
+      if (subject.tenant) reports?.add(subject.tenant, { message: event, ...fields, ...more })
     }
     let count = 0
     connections.set({ door }, 0)

@@ -3,6 +3,7 @@ import { isIP } from "node:net"
 import * as grpc from "@grpc/grpc-js"
 import { loadSync, type ServiceDefinition } from "@grpc/proto-loader"
 import { Effect, Layer, Schema } from "effect"
+import { reportMillis } from "./audit/AuditReports.js"
 import * as Mounted from "./Mounted.js"
 import { type Route, Routes, RoutesError } from "./Routes.js"
 import type { StartError } from "./StartError.js"
@@ -85,7 +86,7 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
       })
 
       /** Gives `undefined` for NOT_FOUND. */
-      const send = (name: string, request: object, token: string) =>
+      const send = (name: string, request: object, token: string, millis = Number.POSITIVE_INFINITY) =>
         Effect.async<unknown, RoutesError>((resume) => {
           const method = service[name]
           if (!method) throw new Error(`routes.proto has no ${name}`)
@@ -94,17 +95,18 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
           const metadata = new grpc.Metadata()
           metadata.set("authorization", `Bearer ${token}`)
           const { path, requestSerialize: write, responseDeserialize: read } = method
-          const call = client().makeUnaryRequest(path, write, read, request, metadata, (error, answer) => {
+          const timing = { deadline: Date.now() + millis }
+          const call = client().makeUnaryRequest(path, write, read, request, metadata, timing, (error, answer) => {
             if (!error) resume(Effect.succeed(answer))
             else if (error.code === grpc.status.NOT_FOUND) resume(Effect.succeed(undefined))
             else resume(new RoutesError({ message: error.message }))
           })
           return Effect.sync(() => call.cancel())
         })
-      const call = (name: string, request: object) =>
+      const call = (name: string, request: object, millis?: number) =>
         Mounted.read(tokenFile).pipe(
           Effect.mapError(({ message }) => new RoutesError({ message })),
-          Effect.flatMap((token) => send(name, request, token.trim())),
+          Effect.flatMap((token) => send(name, request, token.trim(), millis)),
         )
 
       return {
@@ -115,6 +117,10 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
           Effect.flatMap((answer) => decode(Leaving, answer)),
           Effect.map(({ pods }) => pods),
         ),
+        report: (records) =>
+          Effect.flatMap(call("Report", { pool, records }, reportMillis), (answer) =>
+            answer === undefined ? new RoutesError({ message: "the manager knows no such pool" }) : Effect.void,
+          ),
       }
     }),
   )

@@ -15,6 +15,7 @@ export interface Instruments {
   readonly requests: Counter<"code">
   readonly forwards: Counter<"outcome">
   readonly migrations: Counter<"outcome">
+  readonly droppedRecords: Counter
   /** Whether each door takes connections. */
   readonly accepting: Map<Door, boolean>
 }
@@ -39,6 +40,7 @@ const instruments = (): Instruments => {
     requests: new Counter(metric("http_requests_total", "Answers of the HTTP door", "code")),
     forwards: new Counter(metric("http_forwards_total", "Requests for sessions of other replicas", "outcome")),
     migrations: new Counter(metric("migrations_total", "Attempts to move a connection off a leaving pod", "outcome")),
+    droppedRecords: new Counter(metric("audit_records_dropped_total", "Audit records that the manager never got")),
     accepting: new Map(),
   }
 }

@@ -21,6 +21,16 @@ export interface Route {
   readonly keyspace?: string | undefined
 }
 
+export interface AuditRecord {
+  /** Unique, so that readers can drop repeats. */
+  readonly id: string
+  readonly tenant: string
+  /** RFC 3339. */
+  readonly time: string
+  /** The record's fields, as an object in JSON. */
+  readonly json: string
+}
+
 /** No answer could be had. It says nothing about the tenant. */
 export class RoutesError extends Data.TaggedError("RoutesError")<{ readonly message: string }> {}
 
@@ -40,5 +50,7 @@ export class Routes extends Context.Tag("@infra/gateway/Routes")<
     ) => Effect.Effect<Route | undefined, RoutesError>
     /** The pods that are being drained. Without it, no connection is moved. */
     readonly leaving?: Effect.Effect<ReadonlyArray<string>, RoutesError> | undefined
+    /** Ends once the records are stored for good. Only `AuditReports` needs it. */
+    readonly report?: ((records: ReadonlyArray<AuditRecord>) => Effect.Effect<void, RoutesError>) | undefined
   }
 >() {}

@@ -181,6 +181,17 @@ it.scopedLive("the manager names the leaving pods, and a route's keyspace and su
   }),
 )
 
+it.scopedLive("only the manager's own answer acknowledges a report", () =>
+  Effect.gen(function* () {
+    const calls: Array<Manager.Call> = []
+    const { routes } = yield* clientOf(pair, (call) => (calls.push(call) === 1 ? {} : status.NOT_FOUND))
+    const records = [{ id: "a-1", tenant: "t", time: "2026-01-01T00:00:00.000Z", json: "{}" }]
+    const isStored = Effect.isSuccess((yield* Effect.fromNullable(routes.report))(records))
+    expect([yield* isStored, yield* isStored]).toEqual([true, false])
+    expect(calls[0]).toMatchObject({ method: "Report", request: { pool: "shared", records } })
+  }),
+)
+
 it.scopedLive("a manager with a stranger's certificate is not trusted", () =>
   Effect.gen(function* () {
     const { routes } = yield* clientOf(yield* (yield* Pki.authority("other")).server, () => first)

@@ -91,6 +91,7 @@ export const gateway = ({ route, woken = Effect.succeed(route), tenants, door, e
         Layer.provide(
           Doors.Tenants.layer({ ...backends, ...tenants, limits: { backendTimeout: 30_000, ...tenants?.limits } }),
         ),
+        Layer.provide(setup.routes?.report ? Doors.AuditReports.layer() : Layer.empty),
         Layer.provide(routes),
         Layer.provideMerge(Doors.Monitor.layer({ host, port: 0 })),
         Layer.provide(Logger.replace(Logger.defaultLogger, logger)),

@@ -1,5 +1,5 @@
 import * as path from "node:path"
-import { GrpcRoutes, HttpGateway, Monitor, MysqlGateway, Tenants } from "@infra/gateway/doors"
+import { AuditReports, GrpcRoutes, HttpGateway, Monitor, MysqlGateway, Tenants } from "@infra/gateway/doors"
 import { Effect, FiberRef, HashSet, Layer } from "effect"
 import * as Heap from "../../Heap.js"
 import * as Logging from "../../Logging.js"
@@ -38,6 +38,7 @@ const layerOf = (given: Flags) =>
           backendProxyProtocol: !given["no-backend-proxy-protocol"],
         }),
       ),
+      Layer.provide(given["report-audit"] ? AuditReports.layer() : Layer.empty),
       Layer.provide(GrpcRoutes.layer({ pool, manager, tokenFile: file("token"), caFile: file("manager-ca.crt") })),
       Layer.provide(Monitor.layer({ host, port: metricsPort })),
     )

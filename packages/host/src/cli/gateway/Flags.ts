@@ -36,6 +36,7 @@ export const flags = {
     help: "the load balancers, which must send a PROXY header; nobody else may",
   }),
   "no-backend-proxy-protocol": Flag.toggle({ help: "send backends no PROXY header" }),
+  "report-audit": Flag.toggle({ help: "also send the connection audit log to the manager" }),
   "drain-timeout": Flag.parsed(
     { value: "DURATION", help: "how long connections may go on after SIGTERM (default 60s)" },
     "a duration such as 90s",
