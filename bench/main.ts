@@ -9,6 +9,7 @@ const suites: Readonly<Record<string, () => Promise<{ readonly suite: Suite }>>>
   memory: () => import("./controller/Memory.js"),
   admission: () => import("./admission/Admission.js"),
   fleet: () => import("./fleet/Suite.js"),
+  wake: () => import("./gateway/Wake.js"),
   gateway: () => import("./gateway/Suite.js"),
 }
 

@@ -4,6 +4,8 @@ import { loopback } from "../../packages/sandbox/src/system/Sockets.js"
 import { BenchError } from "../harness/Suite.js"
 
 export interface Login {
+  /** Default: loopback. */
+  readonly host?: string
   readonly port: number
   readonly user: string
   readonly password?: string
@@ -16,7 +18,7 @@ const failure = ({ message }: Error) => new BenchError({ message })
 export const connect = (login: Login): Effect.Effect<mysql.Connection, BenchError, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.async<mysql.Connection, BenchError>((resume) => {
-      const connection = mysql.createConnection({ ...login, host: loopback, connectTimeout: 60_000 })
+      const connection = mysql.createConnection({ host: loopback, ...login, connectTimeout: 60_000 })
       connection.on("error", () => {}).connect((error) => resume(error ? failure(error) : Effect.succeed(connection)))
     }),
     (connection) => Effect.sync(() => connection.destroy()),

@@ -197,6 +197,7 @@ infra-exporter:
       resources:
         - keyspacepoolconfigs
         - keyspaces
+        - nodescores
         - tidbpools
         - tidbservertemplates
       verbs:
@@ -490,6 +491,7 @@ manager:
       resources:
         - keyspacepoolconfigs/status
         - keyspaces/status
+        - nodescores/status
         - tidbpools/status
         - tidbservertemplates/status
       verbs:
@@ -498,6 +500,7 @@ manager:
         - serverless.pingcap.com
       resources:
         - keyspaces
+        - nodescores
       verbs:
         - create
         - delete

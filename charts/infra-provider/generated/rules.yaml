@@ -56,6 +56,7 @@ clusterScoped:
     resources:
       - keyspacepoolconfigs
       - keyspaces
+      - nodescores
       - tidbpools
       - tidbservertemplates
     verbs:
@@ -368,6 +369,7 @@ users:
         - exports
         - keyspacepoolconfigs
         - keyspaces
+        - nodescores
         - serverlessclusters
         - serverlessimports
         - tidbautoscalings
@@ -438,6 +440,7 @@ users:
         - exports
         - keyspacepoolconfigs
         - keyspaces
+        - nodescores
         - serverlessclusters
         - serverlessimports
         - tidbautoscalings
@@ -447,6 +450,13 @@ users:
         - get
         - list
         - watch
+  pool-operator:
+    - apiGroups:
+        - serverless.pingcap.com
+      resources:
+        - tidbpools/operations
+      verbs:
+        - update
   proxy-user:
     - apiGroups:
         - cloud.pingcap.com

@@ -151,9 +151,11 @@ spec:
                 keyspace:
                   type: string
                   description: The Keyspace that logins go to. There is no route until this is set.
-                accounts:
-                  type: string
-                  description: Stands for the keyspace and the Secret that root was last set up for.
+                applied:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: "By keyspace: stands for the Secret that root was last set up for, and the rate that PD was given."
                 limits:
                   type: object
                   properties:
@@ -191,6 +193,9 @@ spec:
                     counter:
                       type: integer
                       description: What PD had counted when it was last asked.
+                    open:
+                      type: boolean
+                      description: Whether it was awake then, so that more may have been used.
                   description: It is counted only while there is a monthly limit.
                 host:
                   type: string

@@ -43,7 +43,7 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: One tenant's part of a Cluster's TiKV. The manager makes and binds these. Deleting one gives up its data.
+          description: One tenant's part of a Cluster's TiKV. The manager makes and binds these. Deleting one puts its data out of reach for ever.
           type: object
           required:
             - spec
@@ -79,6 +79,7 @@ spec:
                     - namespace
                     - name
                     - id
+                    - instanceId
                     - revision
                   properties:
                     kind:
@@ -101,6 +102,15 @@ spec:
                       type: string
                       maxLength: 32
                       description: Tells it from a later one of the same name.
+                    instanceId:
+                      type: string
+                      maxLength: 128
+                      description: Its instance id, by which it can be recovered.
+                    clusterName:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: "For a Branch: its ServerlessCluster."
                     revision:
                       type: integer
                       minimum: 0
@@ -117,11 +127,30 @@ spec:
                     - Seeded
                     - Serving
                     - Released
+                    - Archiving
+                    - Expired
                   x-kubernetes-validations:
-                    - rule: "(self == 'Free' ? 0 : self == 'Preparing' ? 1 : self == 'Seeded' ? 2 : self == 'Serving' ? 3 : self == 'Released' ? 4 : 0) >= (oldSelf == 'Free' ? 0 : oldSelf == 'Preparing' ? 1 : oldSelf == 'Seeded' ? 2 : oldSelf == 'Serving' ? 3 : oldSelf == 'Released' ? 4 : 0)"
+                    - rule: "(self == 'Free' ? 0 : self == 'Preparing' ? 1 : self == 'Seeded' ? 2 : self == 'Serving' ? 3 : self == 'Released' ? 4 : self == 'Archiving' ? 5 : self == 'Expired' ? 6 : 0) >= (oldSelf == 'Free' ? 0 : oldSelf == 'Preparing' ? 1 : oldSelf == 'Seeded' ? 2 : oldSelf == 'Serving' ? 3 : oldSelf == 'Released' ? 4 : oldSelf == 'Archiving' ? 5 : oldSelf == 'Expired' ? 6 : 0) || (oldSelf == 'Released' && self == 'Serving')"
                       message: cannot go back
-                  description: How far it has got. Released is disabled in PD, with its data kept. It never goes back.
+                  description: How far it has got. It never goes back, but from Released to Serving when its tenant is recovered.
                   default: Free
+                suspended:
+                  type: boolean
+                  description: While it is true, its tenant and that one's Branches have no pods, and refuse logins.
+                release:
+                  type: object
+                  required:
+                    - at
+                    - recoverable
+                  properties:
+                    at:
+                      type: string
+                      format: date-time
+                      description: When that was.
+                    recoverable:
+                      type: boolean
+                      description: Whether it was serving a tenant that was deleted.
+                  description: How its tenant let go of it.
                 snapshotTime:
                   type: string
                   format: date-time
@@ -187,6 +216,30 @@ spec:
                 state:
                   type: string
                   description: Its state in PD.
+                tenant:
+                  type: string
+                  description: The id of the tenant that PD's record names.
+                work:
+                  type: object
+                  properties:
+                    doneAt:
+                      type: string
+                      format: date-time
+                      description: When it had last been awake for long enough.
+                    startedAt:
+                      type: string
+                      format: date-time
+                      description: When it was last woken for it.
+                    until:
+                      type: string
+                      format: date-time
+                      description: It is kept awake until then.
+                    tasks:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: What its TiDB has registered, and from when each is due.
+                  description: Its background work.
               description: What was last observed.
               default:
                 observedGeneration: -1

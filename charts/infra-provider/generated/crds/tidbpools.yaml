@@ -144,7 +144,18 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 500
-                      description: How many machines.
+                      description: How many machines, at least.
+                    maxCount:
+                      type: integer
+                      minimum: 1
+                      maximum: 500
+                      description: "How far the node scaler may raise that. Default: not at all."
+                    headroomPercent:
+                      type: integer
+                      minimum: 0
+                      maximum: 400
+                      description: How much room is kept beyond what the TiDB pods request.
+                      default: 25
                     cpu:
                       minimum: 0
                       maxLength: 32
@@ -163,6 +174,9 @@ spec:
                         - type: string
                       x-kubernetes-int-or-string: true
                       description: The memory of each.
+                  x-kubernetes-validations:
+                    - rule: "!has(self.maxCount) || self.maxCount >= self.count"
+                      message: maxCount must not be below count
                   description: Its own machines. Required, but on an existing cluster.
                 standby:
                   type: integer
@@ -176,6 +190,69 @@ spec:
                   pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
                   description: How long a tenant keeps its last pod without a connection.
                   default: 5m
+                maxMoving:
+                  type: integer
+                  minimum: 0
+                  maximum: 1000
+                  description: How many pods may be in the middle of being replaced at once.
+                  default: 10
+                upgradePaused:
+                  type: boolean
+                  description: While it is true, new pods are of the last revision that was rolled out whole.
+                background:
+                  type: object
+                  properties:
+                    every:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How often each tenant is woken for it.
+                      default: 24h
+                    duration:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How long it is then kept awake.
+                      default: 5m
+                    concurrency:
+                      type: integer
+                      minimum: 1
+                      maximum: 1000
+                      description: How many are woken for it at once.
+                      default: 10
+                  description: Garbage collection, TTL and statistics for tenants that sleep.
+                  default:
+                    every: 24h
+                    duration: 5m
+                    concurrency: 10
+                retention:
+                  type: object
+                  properties:
+                    grace:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How long a deleted tenant can be recovered.
+                      default: 7d
+                    archive:
+                      type: boolean
+                      description: Whether BR then copies it to the Network's bucket, where it stays.
+                    dryRun:
+                      type: boolean
+                      description: While it is true, what would be done is only told, in Events.
+                  description: What becomes of a deleted tenant's keyspace.
+                  default:
+                    grace: 7d
+                audit:
+                  type: object
+                  properties:
+                    retention:
+                      type: string
+                      maxLength: 32
+                      pattern: ^(?:([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h|d))+$
+                      description: How long they are kept, in whole days.
+                      default: 30d
+                  description: Keeps each tenant's connection and management records in the Network's bucket.
                 perTenant:
                   type: object
                   properties:
@@ -273,6 +350,21 @@ spec:
                 revision:
                   type: string
                   description: A digest of all that new pods are made from.
+                stableRevision:
+                  type: string
+                  description: The last one that was rolled out whole.
+                haltedRevision:
+                  type: string
+                  description: One whose pods have failed. While it is the pool's, new pods are of the stable one.
+                recoveryStopped:
+                  type: boolean
+                  description: Whether so many nodes look dead that no pod is moved or removed.
+                machines:
+                  type: integer
+                  description: How many the node scaler asks for.
+                auditKeptSince:
+                  type: string
+                  description: The first day whose audit records have not been deleted.
                 endpoint:
                   type: object
                   required:

@@ -75,6 +75,31 @@ spec:
                     - type: string
                   x-kubernetes-int-or-string: true
                   description: Its memory.
+                resize:
+                  type: object
+                  required:
+                    - maxCpu
+                    - maxMemory
+                  properties:
+                    maxCpu:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: The most cores.
+                    maxMemory:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      description: The most memory.
+                  description: Lets a busy pod grow in place, up to these. It needs Kubernetes 1.33.
                 config:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
