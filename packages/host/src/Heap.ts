@@ -36,12 +36,3 @@ export const limitGrowth = (): void => {
   if (!wasChosen("heap-growing-percent")) setFlagsFromString("--heap-growing-percent=15")
   if (!wasChosen("optimize-for-size")) compactWhenFragmented()
 }
-
-/** Call it before loading anything large, which would grow the young generation to 32 MB for good. */
-export const keepYoungGenerationSmall = (): void => {
-  if (wasChosen("semi-space")) return
-  setFlagsFromString("--semi-space-growth-factor=1")
-  // Its collections are then many and tiny, and waking other threads for each costs more than the work.
-  setFlagsFromString("--no-parallel-scavenge")
-  setFlagsFromString("--no-concurrent-array-buffer-sweeping")
-}

@@ -7,8 +7,6 @@ const args = process.argv.slice(2)
 if (args.length === 1 && args[0] === "--version") console.log((await import("./cli/Release.js")).versionLine)
 else if (args[0] === "gateway") {
   // The dispatcher loads the host's settings and with them the controllers, which a gateway would hold for life.
-  const { keepYoungGenerationSmall } = await import("./Heap.js")
-  keepYoungGenerationSmall()
   const [{ command }, { run }] = [await import("./cli/gateway/Command.js"), await import("./cli/Process.js")]
   run(command, args.slice(1))
 } else await (await import("./cli/Start.js")).start(args)
