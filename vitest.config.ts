@@ -4,11 +4,11 @@ import { BaseSequencer, type TestSpecification } from "vitest/node"
 
 const conditions = ["@infra/source"]
 
-/** Explorations are the longest files, which their size does not show. One that started last would leave a core idle. */
+/** Explorations and the roles' stories are the longest files, which their size does not show. One that started last would leave a core idle. */
 class ExplorationsFirst extends BaseSequencer {
   override async sort(files: Array<TestSpecification>): Promise<Array<TestSpecification>> {
     const lengthOf = ({ moduleId }: TestSpecification) =>
-      ["Exploration", "ClusterExploration"].filter((name) => moduleId.includes(name)).length
+      ["Exploration", "ClusterExploration", "roles.test"].filter((name) => moduleId.includes(name)).length
     return (await super.sort(files)).sort((a, b) => lengthOf(b) - lengthOf(a))
   }
 }

@@ -46,7 +46,7 @@ export const apiReports = () =>
     const folder = join("packages", name)
     const { exports } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))
     return Object.entries(exports)
-      .filter(([entry, { types }]) => types && entry !== "./internal")
+      .filter(([entry, { types }]) => types && !entry.startsWith("./internal"))
       .map(([entry, { types }]) => [
         join(folder, "api", `${entry === "." ? "index" : entry}.api.md`),
         reportOf(folder, types),

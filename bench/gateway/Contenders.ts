@@ -23,8 +23,8 @@ export interface Contender {
 export const direct: Contender = { name: "direct" }
 
 /** The built command, as a pod runs it. */
-export const ours = ({ directory, managerPort }: Stage): Contender => ({
-  name: "ours",
+export const ours = ({ directory, managerPort }: Stage, backendTls = true): Contender => ({
+  name: backendTls ? "ours" : "oursWithoutBackendTls",
   proxy: (port, metricsPort) => {
     const command = Child.node("gateway")
     const given = flags({
@@ -37,6 +37,7 @@ export const ours = ({ directory, managerPort }: Stage): Contender => ({
       "mysql-port": port,
       "metrics-port": metricsPort,
       "no-backend-proxy-protocol": true,
+      ...(!backendTls && { "no-backend-tls": true }),
       "drain-timeout": "1s",
     })
     const main = Child.inBench("../packages/host/bin/infra-provider.js")

@@ -41,6 +41,8 @@ const setUp = Effect.gen(function* () {
     `GRANT SELECT ON bench.* TO '${account.user}'`,
   ]
   for (const statement of statements) yield* Load.query(root, statement)
+  // After this, the account's logins need no password to pass.
+  yield* Load.connect({ ...account, port, ssl })
   const route = { tenant: "bench", maxConnections: 10_000, backends: [{ pod: "mysqld", host: loopback, port }] }
   return {
     directory,
@@ -97,11 +99,11 @@ const memory = (contender: Contenders.Contender, stage: Stage, count: number) =>
 export const suite: Suite = ({ runs, quick }) =>
   Effect.gen(function* () {
     const stage = yield* setUp
-    const proxies = [Contenders.ours(stage), ...(yield* Contenders.haproxy(stage))]
+    const proxies = [Contenders.ours(stage), Contenders.ours(stage, false), ...(yield* Contenders.haproxy(stage))]
     const sizes = quick ? { seconds: 1, idleConnections: 200 } : { seconds: 5, idleConnections: 5000 }
     const busy = yield* alternate([...proxies, Contenders.direct], runs, (it) => throughput(it, stage, sizes.seconds))
     // Each run takes thousands of TLS handshakes, and the figure hardly varies.
-    const idle = yield* alternate(proxies, Math.min(runs, 3), (it) => memory(it, stage, sizes.idleConnections))
+    const idle = yield* alternate(proxies, Math.min(runs, 2), (it) => memory(it, stage, sizes.idleConnections))
     const resident = idle.ours?.residentMB.median ?? Number.NaN
     return {
       ratios: ratiosOf({

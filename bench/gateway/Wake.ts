@@ -15,21 +15,33 @@ import * as Load from "./Load.js"
 const maxOwnMillis = 100
 const state = "serverless.pingcap.com/state"
 
-const Secret = Schema.parseJson(Schema.Struct({ data: Schema.Record({ key: Schema.String, value: Schema.StringFromBase64 }) }))
+const Secret = Schema.parseJson(
+  Schema.Struct({ data: Schema.Record({ key: Schema.String, value: Schema.StringFromBase64 }) }),
+)
 
 const setUp = Effect.gen(function* () {
   const dir = path.join((yield* Directory).root, "wake")
-  const sandbox = yield* Effect.acquireRelease(attempt("start the sandbox", () => Sandbox.up({ dir, all: true })), (it) => Effect.promise(it.down))
+  const sandbox = yield* Effect.acquireRelease(
+    attempt("start the sandbox", () => Sandbox.up({ dir, all: true })),
+    (it) => Effect.promise(it.down),
+  )
   const kubectl = (...args: ReadonlyArray<string>) =>
-    attempt(`run kubectl ${args.join(" ")}`, async () => (await promisify(execFile)("kubectl", args, { env: { ...sandbox.env, HOME: dir } })).stdout.trim())
+    attempt(`run kubectl ${args.join(" ")}`, async () =>
+      (await promisify(execFile)("kubectl", args, { env: { ...sandbox.env, HOME: dir } })).stdout.trim(),
+    )
   // They probe, and would share the cores.
-  for (const role of ["prober", "quota-exporter", "infra-exporter"] as const) yield* attempt(`stop the ${role}`, sandbox.role(role).stop)
+  for (const role of ["prober", "quota-exporter", "infra-exporter"] as const)
+    yield* attempt(`stop the ${role}`, sandbox.role(role).stop)
   yield* kubectl("apply", "-f", "examples/serverless.yaml")
   yield* kubectl("wait", "--for=condition=Ready", "serverlesscluster/demo", "--timeout=5m")
   const statusOf = (object: string, field: string) => kubectl("get", object, `-ojsonpath={.status.${field}}`)
-  const [kubeconfig, pool] = [yield* attempt("reach the Shoot", () => sandbox.kubeconfig("default", "shop")), yield* statusOf("tidbpool/general", "dataPlaneNamespace")]
+  const [kubeconfig, pool] = [
+    yield* attempt("reach the Shoot", () => sandbox.kubeconfig("default", "shop")),
+    yield* statusOf("tidbpool/general", "dataPlaneNamespace"),
+  ]
   const namespace = yield* statusOf("cluster/shared", "dataPlaneNamespace")
-  const secretOf = (...args: ReadonlyArray<string>) => Effect.map(Effect.flatMap(kubectl("get", "secret", "-ojson", ...args), Schema.decode(Secret)), ({ data }) => data)
+  const secretOf = (...args: ReadonlyArray<string>) =>
+    Effect.map(Effect.flatMap(kubectl("get", "secret", "-ojson", ...args), Schema.decode(Secret)), ({ data }) => data)
   return {
     inPool: (...args: ReadonlyArray<string>) => kubectl(`--kubeconfig=${kubeconfig}`, `-n=${pool}`, ...args),
     keyspace: yield* statusOf("serverlesscluster/demo", "keyspace"),
@@ -40,7 +52,8 @@ const setUp = Effect.gen(function* () {
 })
 type Stage = Effect.Effect.Success<typeof setUp>
 
-const millisOf = <E, R>(effect: Effect.Effect<unknown, E, R>) => Effect.map(Effect.timed(effect), ([took]) => Duration.toMillis(took))
+const millisOf = <E, R>(effect: Effect.Effect<unknown, E, R>) =>
+  Effect.map(Effect.timed(effect), ([took]) => Duration.toMillis(took))
 
 const isLocal = (host: string) => insist(host.startsWith("127."), `${host} is not on this machine`)
 
@@ -50,7 +63,12 @@ const sleep = ({ inPool }: Stage) =>
     yield* inPool("delete", "pods", `-l=${state}=active`)
     yield* Effect.sleep("2500 millis")
     yield* Effect.retry(inPool("wait", "--for=condition=Ready", "pods", `-l=${state}=standby`), Schedule.recurs(3))
-    return (yield* inPool("get", "pods", `-l=${state}=standby`, "-ojsonpath={.items[0].metadata.name} {.items[0].status.podIP}")).split(" ")
+    return (yield* inPool(
+      "get",
+      "pods",
+      `-l=${state}=standby`,
+      "-ojsonpath={.items[0].metadata.name} {.items[0].status.podIP}",
+    )).split(" ")
   })
 
 /** What the stand-in itself takes, on a connection that is open already. */
@@ -59,16 +77,20 @@ const activation = (stage: Stage) =>
     const [[name = "", host = ""], { client, servername, keyspace }] = [yield* sleep(stage), stage]
     yield* isLocal(host)
     const tls = { ca: client["ca.crt"], cert: client["tls.crt"], key: client["tls.key"], servername }
-    const millis = yield* attempt("activate a standby", () =>
-      new Promise<number>((resolve, reject) => {
-        let start = 0
-        request({ host, port: 10_080, path: "/tidb-pool/activate", method: "POST", agent: false, ...tls }, ({ statusCode }) =>
-          statusCode === 200 ? resolve(performance.now() - start) : reject(new Error(`it answered ${statusCode}`)),
-        )
-          .on("socket", (socket) => socket.once("secureConnect", () => (start = performance.now())))
-          .on("error", reject)
-          .end(JSON.stringify({ keyspace_name: keyspace }))
-      }),
+    const millis = yield* attempt(
+      "activate a standby",
+      () =>
+        new Promise<number>((resolve, reject) => {
+          let start = 0
+          request(
+            { host, port: 10_080, path: "/tidb-pool/activate", method: "POST", agent: false, ...tls },
+            ({ statusCode }) =>
+              statusCode === 200 ? resolve(performance.now() - start) : reject(new Error(`it answered ${statusCode}`)),
+          )
+            .on("socket", (socket) => socket.once("secureConnect", () => (start = performance.now())))
+            .on("error", reject)
+            .end(JSON.stringify({ keyspace_name: keyspace }))
+        }),
     )
     yield* stage.inPool("delete", "pod", name)
     return millis
@@ -94,5 +116,8 @@ export const suite: Suite = ({ runs, quick }) =>
     const rounds = (yield* Effect.replicateEffect(round(stage), 2 + (quick ? 1 : 2 * runs))).slice(2)
     const figures = spreadsOf(rounds)
     const own = figures.ownMillis.median
-    return { figures, misses: own < maxOwnMillis ? [] : [`a warm wake takes ${own} ms of our own, not under ${maxOwnMillis}`] }
+    return {
+      figures,
+      misses: own < maxOwnMillis ? [] : [`a warm wake takes ${own} ms of our own, not under ${maxOwnMillis}`],
+    }
   }).pipe(Effect.scoped)

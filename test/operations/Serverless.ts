@@ -195,7 +195,7 @@ describe("the fleet", () => {
     return failures
   }
 
-  test("an upgrade replaces the pods in both zones, and no new connection fails", async () => {
+  test("an upgrade replaces both pods and loses no zone, and no new connection fails", async () => {
     await kubectl("delete", "--wait=false", "branch/staging", "serverlesscluster/other")
     await kubectl.patch("tidbautoscaling/demo", { spec: { minReplicas: 2, maxReplicas: 2 } })
     await eventually(async () => expect(await active()).toHaveLength(2))
@@ -298,6 +298,7 @@ describe("the fleet", () => {
     await operate("SuspendTenant", named("demo"))
     await eventually(() => expect(demo.sql(["SELECT 1"])).rejects.toThrow("suspended"))
     await operate("ResumeTenant", named("demo"))
+    await eventually(() => demo.sql(["SELECT 1"]))
     const { metadata } = (await kubectl.list("keyspaces")).find(({ spec }) => spec.claim?.name === "other")
     expect(await operate("RecoverTenant", { keyspace: metadata.name })).toEqual({})
     await untilReady("serverlesscluster/other")

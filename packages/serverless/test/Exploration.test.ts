@@ -14,9 +14,9 @@ import {
 } from "@infra/serverless"
 import { Effect } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
-import { apply, get, launches, operator, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
+import { apply, get, operator, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
 import { after, all, inCloud, pools } from "../../core/test/support/Running.js"
-import { breaches, Job } from "./support/StandIns.js"
+import { breaches, Job, launched } from "./support/StandIns.js"
 import {
   addKeys,
   addTenant,
@@ -42,6 +42,7 @@ import {
 /** Also checks what must never have happened on the way. */
 const is = (facts, expected) => () =>
   Effect.map(Effect.all([...facts, breaches]), (found) => expect(found).toEqual([...expected, []]))
+const launches = (kind) => Effect.map(launched, (counts) => counts[kind])
 const count = (effect) => Effect.map(effect, ({ length }) => length)
 const without = (unwanted) => (effect) => Effect.map(effect, (found) => found.filter((one) => !unwanted.test(one)))
 const poolMachines = without(/^(pd|tikv|tidb) /)(pools)
@@ -133,11 +134,18 @@ survives("a new Branch", {
   ),
 })
 
-survives("a reset with a new password", {
+survives("a new password", {
+  focus: ["serverlesscluster", "tenant-pods"],
+  given: withTenant({ idleAfter: "30s" }),
+  when: (world) => world.patch(ServerlessCluster, { name: "demo" }, { spec: { passwordRevision: 1 } }),
+  expect: is([connects(), podStates], [true, []]),
+})
+
+survives("a reset", {
   focus: ["branch", "keyspace", "tenant-pods"],
   given: (world) =>
     Effect.zipRight(after(withTenant({ idleAfter: "30s" })(world)), apply(Branch, "b", { clusterName: "demo" })),
-  when: (world) => world.patch(Branch, { name: "b" }, { spec: { resetRevision: 1, passwordRevision: 1 } }),
+  when: (world) => world.patch(Branch, { name: "b" }, { spec: { resetRevision: 1 } }),
   expect: is([connects("b", Branch), stages, podStates], [true, ["Released", "Serving", "Serving"], []]),
 })
 

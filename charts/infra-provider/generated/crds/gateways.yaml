@@ -100,9 +100,14 @@ spec:
                       maximum: 100
                       description: How many pods.
                       default: 2
+                    backendTls:
+                      type: boolean
+                      description: With false it speaks to TiDB pods in the clear, for half the memory. Only for a network that encrypts by itself.
+                      default: true
                   description: The MySQL door, on port 4000.
                   default:
                     replicas: 2
+                    backendTls: true
                 http:
                   type: object
                   properties:

@@ -28,7 +28,14 @@ export const Gateway = Crd.define({
       "A name that you point at the MySQL door's address, with http- before it for the HTTP door's. Default: the addresses themselves.",
     ),
     mysql: Field.withDefault(
-      Schema.Struct({ replicas: replicas(1, "How many pods.") }),
+      Schema.Struct({
+        replicas: replicas(1, "How many pods."),
+        backendTls: Field.withDefault(
+          Schema.Boolean,
+          true,
+          "With false it speaks to TiDB pods in the clear, for half the memory. Only for a network that encrypts by itself.",
+        ),
+      }),
       {},
       "The MySQL door, on port 4000.",
     ),

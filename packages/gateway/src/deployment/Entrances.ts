@@ -20,8 +20,6 @@ export const open = (scene: Scene, door: Door): Home.Task<string> =>
     const spec = {
       selector: podLabelsOf(door),
       ports: [{ name: door, protocol: "TCP", port, targetPort: containerPort }],
-      // A transaction over HTTP lives in one pod.
-      sessionAffinity: door === "http" && !dialect ? "ClientIP" : "None",
       // The limits and the audit log go by the client's address, which a node would replace.
       ...(isBalanced
         ? { type: "LoadBalancer", externalTrafficPolicy: "Local", loadBalancerSourceRanges: allowedCidrs?.toSorted() }
@@ -64,12 +62,12 @@ export const close = (scene: Scene, which: ReadonlyArray<Door>): Home.Task =>
 
 export const policyName = "gateway"
 
-/** The pool's namespace is closed to all. This opens the doors, to the allowed ranges and to tenants' jobs. */
+/** The pool's namespace is closed to all. This opens the doors, to the allowed ranges, to tenants' jobs, and to each other. */
 export const admit = (scene: Scene): Home.Task => {
   const { allowedCidrs } = scene.gateway.spec
   const from = allowedCidrs && [
     ...allowedCidrs.toSorted().map((cidr) => ({ ipBlock: { cidr } })),
-    { podSelector: { matchLabels: components.job } },
+    ...[components.job, components.gateway].map((matchLabels) => ({ podSelector: { matchLabels } })),
   ]
   const ports = Object.values(doors).map(({ containerPort: port }) => ({ protocol: "TCP", port }))
   const spec = {

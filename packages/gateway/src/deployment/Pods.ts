@@ -42,7 +42,8 @@ const podSpecOf = ({ gateway: { spec }, home }: Scene, door: Door, { image, mana
   })
   return {
     ...placementOf(home),
-    terminationGracePeriodSeconds: drainSeconds + 30,
+    // The hook below comes first, and the last audit records after.
+    terminationGracePeriodSeconds: drainSeconds + 100,
     topologySpreadConstraints: ["topology.kubernetes.io/zone", "kubernetes.io/hostname"].map(spread),
     securityContext: {
       runAsNonRoot: true,
@@ -62,6 +63,7 @@ const podSpecOf = ({ gateway: { spec }, home }: Scene, door: Door, { image, mana
           "--cert-dir=/etc/gateway/tls",
           `--backend-server-name=${Layout.setNameOf("tidb")}.${home.target.namespace}.svc`,
           ...(home.pool.spec.audit ? ["--report-audit"] : []),
+          ...(door === "mysql" && !spec.mysql.backendTls ? ["--no-backend-tls"] : []),
           "--bind-host=$(POD_IP)",
           `--${door}-port=${containerPort}`,
           `--metrics-port=${metricsPort}`,

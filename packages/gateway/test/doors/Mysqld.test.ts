@@ -18,6 +18,18 @@ const cli = (port: number, password: string, ...args: Array<string>) =>
   })
 
 describe("the MySQL door", () => {
+  test("without TLS to the backend, a proof passes and a password never does", async () => {
+    const [clear, secure] = [await gateway({ route, tenants: { backendTls: false } }), await gateway({ route })]
+    const cipherAt = ({ port }) =>
+      cli(port, account.password, `-u${account.user}`, "--ssl-mode=REQUIRED", "-e", "SHOW STATUS LIKE 'Ssl_cipher'")
+    await db.root.query("FLUSH PRIVILEGES")
+    expect(await cipherAt(clear)).toContain("must use mysql_native_password")
+    expect([await cipherAt(secure), await cipherAt(clear)]).toEqual([
+      expect.stringMatching(/^Ssl_cipher\tTLS/),
+      "Ssl_cipher",
+    ])
+  })
+
   test("the mysql CLI wakes a tenant, and logs in by sha2's full path and then its fast one", async () => {
     const { port, wakes, caFile, log } = await gateway(asleep)
     await db.root.query("FLUSH PRIVILEGES")

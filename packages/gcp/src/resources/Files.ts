@@ -17,7 +17,7 @@ export const of = ({ storage }: Session, bucket: string): Files => ({
       ),
   put: (name, content) =>
     Effect.asVoid(
-      storage.change("objects.insert", (client) =>
+      storage.change("objects.create", (client) =>
         client.bucket(bucket).file(name).save(content, { resumable: false }),
       ),
     ),

@@ -59,6 +59,13 @@ export const of = (
     podIP,
     // A Job's failure policy reads what an eviction left here.
     conditions: [...conditions, ...before.filter(({ type }) => !(type in own))],
-    containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, ready, ...container })),
+    // The API server takes a resize only for a container whose status has its resources.
+    containerStatuses: pod.spec.containers.map(({ name, image, resources }) => ({
+      name,
+      image,
+      resources,
+      ready,
+      ...container,
+    })),
   }
 }

@@ -150,6 +150,7 @@ const decodeContainers = Schema.decodeUnknownSync(
   Schema.Struct({ containers: Schema.Array(Schema.Record({ key: Schema.String, value: Schema.Unknown })) }),
 )
 
+/** Where the node cannot do that, the size is only noted. */
 export const resize = (home: Home, pod: TidbPod, size: Size): Task<unknown> =>
   Effect.gen(function* () {
     const [{ api }, limits] = [home.target.plane, quantitiesOf(size)]
@@ -160,7 +161,14 @@ export const resize = (home: Home, pod: TidbPod, size: Size): Task<unknown> =>
     )
     const body = { metadata: { resourceVersion: pod.metadata.resourceVersion }, spec: { containers } }
     return yield* api.patch(TidbPod, pod.metadata, { type: "merge", subresource: "resize", body })
-  }).pipe(unlessRaced)
+  }).pipe(
+    unlessRaced,
+    Effect.catchIf(
+      (error) => error instanceof ApiError && error.code === 422,
+      ({ message }) =>
+        Effect.flatMap(recommend(home, pod, size), (noted) => (noted ? Effect.logWarning(message) : Effect.void)),
+    ),
+  )
 
 /** A deletion cannot be made to depend on the version that was read, and a claim may come between. Retiring it first can. */
 export const discard = (home: Home, pod: TidbPod): Task<TidbPod | undefined> =>

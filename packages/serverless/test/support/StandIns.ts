@@ -1,6 +1,6 @@
 // Stand-ins for PD, for TiDB's status port, and for what runs pods in a data plane.
 
-import { Controller, DatabaseError, Kind, Kube, Metrics } from "@infra/core"
+import { Controller, DatabaseError, isNotFound, Kind, Kube, Metrics } from "@infra/core"
 import { Planes } from "@infra/core/internal"
 import { MemoryPorts, sideEffect, World } from "@infra/core/testing"
 import { Branch, ServerlessCluster } from "@infra/serverless"
@@ -147,10 +147,14 @@ const runPod = (state) => (given) =>
     })
   })
 
+const isTenants = ({ metadata }) => metadata.labels?.["app.kubernetes.io/component"] === "tenant-job"
+
+const unlessGone = Effect.catchIf(isNotFound, () => Effect.void)
+
 const runJob = (state) => (job, run) =>
   Effect.gen(function* () {
     const [kube, { metadata, spec }] = [yield* Kube, job]
-    if (job.status?.conditions || metadata.labels?.["app.kubernetes.io/component"] !== "tenant-job") return
+    if (job.status?.conditions) return
     const ref = { namespace: metadata.namespace, name: `${metadata.name}-pod` }
     const log =
       state.jobs === "well"
@@ -185,6 +189,9 @@ const runDeployment = (deployment) =>
     yield* (yield* Kube).patchStatus(Deployment, deployment, { observedGeneration: metadata.generation, ...counts })
   })
 
+/** How many of each have existed. */
+export const launched = World.state("launches", () => ({ Job: 0, Restore: 0 }))
+
 /** A route that opened before root was set up is noted here, whenever that was. */
 export const breaches = World.state("breaches", () => [])
 
@@ -200,10 +207,18 @@ const watchRoutes = Effect.gen(function* () {
 export const startWorkloads = Effect.gen(function* () {
   const state = yield* mood
   yield* watchRoutes
+  const [seen, counts] = [new Set(), yield* launched]
+  const count = ({ kind }, { metadata }) =>
+    Effect.sync(() => !seen.has(metadata.uid) && seen.add(metadata.uid) && counts[kind]++)
+  const Restore = whole("pingcap.com/v1alpha1", "Restore")
   const all = [
-    Controller.plain(Pod, { reconcile: runPod(state) }),
-    Controller.plain(Job, { reconcile: runJob(state) }),
-    Controller.plain(Deployment, { reconcile: runDeployment }),
+    Controller.plain(Restore, { reconcile: (restore) => count(Restore, restore) }),
+    Controller.plain(Pod, { reconcile: (pod) => unlessGone(runPod(state)(pod)) }),
+    Controller.plain(Job, {
+      reconcile: (job, run) =>
+        isTenants(job) ? Effect.zipRight(count(Job, job), unlessGone(runJob(state)(job, run))) : Effect.void,
+    }),
+    Controller.plain(Deployment, { reconcile: (deployment) => unlessGone(runDeployment(deployment)) }),
   ]
   yield* Effect.forkScoped(Effect.provideService(Controller.run(all), Kube, yield* plane))
 })

@@ -4,7 +4,7 @@ import { Tokens } from "@infra/core/internal"
 import { explore, MemoryPorts, World } from "@infra/core/testing"
 import { Gateway } from "@infra/gateway"
 import { Keyspace, KeyspacePoolConfig, ServerlessCluster, TiDBPool, TiDBServerTemplate } from "@infra/serverless"
-import { Clock, Effect } from "effect"
+import { Clock, Effect, Layer } from "effect"
 import { applyNetwork, documentsOf, withSpec } from "../../../core/test/support/Examples.js"
 import { apply, get, statusOf } from "../../../core/test/support/Jobs.js"
 import { after, all, named, plane } from "../../../core/test/support/Running.js"
@@ -20,17 +20,21 @@ export const examples = { cluster, template, pool, stock, gateway }
 
 export const account = { namespace: "infra-provider", name: "gateway" }
 
-/** Made anew for each use, since a process's memory is in them. */
-export const everyController = (parts = {}) => [
-  ...Controllers.all,
-  ...controllersOf(Ledger.make(15_000, parts)),
-  gateways({
+/** The controllers, and a layer that empties their memory, as the start of a process does. */
+const programOf = (parts = {}) => {
+  const ledger = Ledger.make(15_000, parts)
+  const settings = {
     image: "infra-provider",
     managerAddress: "manager.invalid:9090",
     managerCa: Effect.succeed("a CA"),
     account,
-  }),
-]
+  }
+  const forget = Effect.sync(() => [ledger.histories, ledger.pools, ledger.backlogs].map((memory) => memory.clear()))
+  return {
+    controllers: [...Controllers.all, ...controllersOf(ledger), gateways(settings)],
+    layer: Layer.merge(layer, Layer.effectDiscard(forget)),
+  }
+}
 
 export const applyShared = (world) =>
   Effect.all([
@@ -124,22 +128,23 @@ export const story = (name, given, body, parts = {}) =>
     Effect.gen(function* () {
       const world = yield* World
       yield* startWorkloads
-      const program = yield* world.start(everyController(parts), layer)
+      const { controllers, layer } = programOf(parts)
+      const program = yield* world.start(controllers, layer)
       yield* after(given(world))
       yield* Effect.gen(() => body({ world, program }))
     }).pipe(Effect.provide(World.layer)),
   )
 
 /** Pods, keyspaces and certificates are random, so `expect` must say all that matters of them. */
-const random = /^(Pod|Keyspace|PD|the mood) |> (made|keyspace|userPrefix|snapshotTime|ca)$|issued-for$|> applied >/
+const random =
+  /^(Pod|Keyspace|PD|the mood|launches) |> (made|keyspace|userPrefix|snapshotTime|ca)$|issued-for$|> applied >/
 
 /** `focus` names controllers. */
 export const survives = (name, { focus, ignore, ...scenario }) =>
   it.live(`${name} survives a fault at every side effect`, () => {
+    const { controllers: every, layer } = programOf()
     // These two look at a pool by the clock, which is most of the time of a run that does not need them.
-    const controllers = everyController().filter(
-      ({ name }) => focus.includes(name) || (name !== "fleet" && name !== "tidb-worker"),
-    )
+    const controllers = every.filter(({ name }) => focus.includes(name) || (name !== "fleet" && name !== "tidb-worker"))
     return explore({
       name,
       controllers,

@@ -1,4 +1,5 @@
 import { general, type Refusal } from "../Refusal.js"
+import { Tally } from "../tenants/Tally.js"
 
 /** One request's part of the memory that all requests share. */
 export interface Share {
@@ -9,20 +10,21 @@ export interface Share {
 
 export const busy = (): Refusal => general("Busy", 503, "The gateway is busy. Try again later.")
 
-export const make = (total: number): (() => Share) => {
-  let free = total
-  return () => {
+/** A body is read before any login, so no one address may hold more than a quarter, or else what one request can need. */
+export const make = (total: number, perRequest: number): ((origin: string) => Share) => {
+  const [taken, most] = [new Tally(), Math.max(total / 4, perRequest)]
+  return (origin) => {
     let held = 0
     let isReleased = false
     return {
       claim: (bytes) => {
-        if (isReleased || bytes > free) return busy()
-        free -= bytes
+        if (isReleased || taken.total + bytes > total || taken.of(origin) + bytes > most) return busy()
+        taken.add(origin, bytes)
         held += bytes
         return undefined
       },
       release: () => {
-        free += held
+        taken.add(origin, -held)
         held = 0
         isReleased = true
       },

@@ -38,7 +38,7 @@ const make = (options: Options) =>
     const sessions = yield* Sessions.make(limits.sessionIdle, replicas.newToken)
     const sql = yield* Sql.make(sessions)
     const fork = yield* FiberSet.makeRuntime()
-    const newShare = Budget.make(limits.bufferedBytes)
+    const newShare = Budget.make(limits.bufferedBytes, limits.bodyBytes + limits.resultBytes)
     const connections = new Tally()
     /** Each client's address, and how to end each of its requests that is under way. */
     const clients = new WeakMap<Socket, { readonly peer: Peer; readonly pending: Set<() => void> }>()
@@ -62,7 +62,7 @@ const make = (options: Options) =>
       const { socket } = request
       const client = clients.get(socket)
       if (!client || socket.destroyed) return void socket.destroy()
-      const share = newShare()
+      const share = newShare(originOf(client.peer))
       const fiber = replyTo(request, client.peer, share).pipe(
         Effect.tap(({ status }) => requests.inc({ code: status })),
         Effect.flatMap((reply) => Reply.send(request, response, reply)),

@@ -22,7 +22,7 @@ export interface Opened {
 
 const { Capability, Kind } = Packets
 
-const needed = Capability.protocol41 | Capability.tls | Capability.secureConnection | Capability.pluginAuth
+const basics = Capability.protocol41 | Capability.secureConnection | Capability.pluginAuth
 
 export const refusalOf = (payload: Buffer): Refusal.Refusal => {
   const error = Packets.parseError(payload)
@@ -65,12 +65,15 @@ export const open =
       const greeting = Packets.parseGreeting(first)
       if (!greeting) return yield* new Broken({ message: "malformed greeting" })
       // Clients name capabilities that were never offered.
-      const wanted = response.capabilities & Packets.offered
+      const wanted = response.capabilities & Packets.offered & ~Capability.tls
+      const needed = basics | (trust.isRequired ? Capability.tls : 0)
       const lacking = (needed | (wanted & Capability.deprecateEof)) & ~greeting.capabilities
       if (lacking) return yield* new Broken({ message: `lacks the capabilities 0x${lacking.toString(16)}` })
       const capabilities = (wanted & greeting.capabilities) | needed
-      channel.write(Packets.preamble({ ...response, capabilities }))
-      yield* verified(channel.upgrade((socket) => secure(socket, trust)))
+      if (trust.isRequired) {
+        channel.write(Packets.preamble({ ...response, capabilities }))
+        yield* verified(channel.upgrade((socket) => secure(socket, trust)))
+      }
       channel.write(Packets.response({ ...response, capabilities }, token))
       const isTidb = greeting.version.includes("TiDB")
       return { link, channel, capabilities, isTidb, defaultPlugin: greeting.plugin, answer: yield* read() }

@@ -14,6 +14,13 @@ const { Capability, Kind } = Packets
 const fastPath = Buffer.of(Kind.moreData, 3)
 const fullLogin = Buffer.of(Kind.moreData, 4)
 
+const wouldBeInClear = () =>
+  Refusal.general(
+    "NoBackendTls",
+    502,
+    "This gateway has no TLS to the cluster, so the account must use mysql_native_password.",
+  )
+
 const maxRounds = 8
 
 /** Greets the client, starts TLS, and reads who it says it is. */
@@ -28,12 +35,16 @@ export const greet = (client: Channel, secure: (socket: Socket) => Socket): Step
   })
 
 /** Carries the client's packets over unread, until the backend decides. Gives its OK, which is yet to be sent. */
-export const authenticate = (client: Channel, { channel: backend, answer: first }: Backend.Opened): Step<Buffer> =>
+export const authenticate = (
+  client: Channel,
+  { channel: backend, capabilities, answer: first }: Backend.Opened,
+): Step<Buffer> =>
   Effect.gen(function* () {
     let answer = first
     for (let round = 0; round < maxRounds; round++) {
       if (answer[0] === Kind.ok) return answer
       if (answer[0] === Kind.error) return yield* Backend.refusalOf(answer)
+      if (answer.equals(fullLogin) && !(capabilities & Capability.tls)) return yield* wouldBeInClear()
       client.write(answer)
       if (!answer.equals(fastPath)) backend.write(yield* client.read())
       answer = yield* Effect.mapError(backend.read(), Refusal.unavailable)

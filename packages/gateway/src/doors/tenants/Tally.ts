@@ -7,7 +7,7 @@ export class Tally {
     return this.counts.get(key) ?? 0
   }
 
-  add(key: string, amount: 1 | -1): void {
+  add(key: string, amount: number): void {
     const count = this.of(key) + amount
     this.total += amount
     if (count === 0) this.counts.delete(key)

@@ -25,11 +25,14 @@ export interface Options {
   readonly backendServerName: string
   /** Whether a connection to a backend begins with a PROXY v2 header. Default: true. */
   readonly backendProxyProtocol?: boolean | undefined
+  /** With false, the MySQL door neither encrypts towards backends nor checks who they are. Default: true. */
+  readonly backendTls?: boolean | undefined
   readonly limits?: Partial<Limits> | undefined
 }
 
 /** What a backend's certificate is checked against. */
 export interface Trust {
+  readonly isRequired: boolean
   readonly serverName: string
   readonly ca: string
   readonly context: SecureContext
@@ -71,7 +74,12 @@ const make = (options: Options) =>
     const trust = yield* Mounted.follow([options.backendCaFile], (ca): Trust => {
       // A context would take any text, and then trust nobody.
       new X509Certificate(ca)
-      return { serverName: options.backendServerName, ca, context: createSecureContext({ ca }) }
+      return {
+        isRequired: options.backendTls !== false,
+        serverName: options.backendServerName,
+        ca,
+        context: createSecureContext({ ca }),
+      }
     })
     const [occupancy, logins] = [new Occupancy(), new Tally()]
     const departures = yield* Departures.make(limits, cache, occupancy)

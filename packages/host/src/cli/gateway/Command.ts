@@ -35,6 +35,7 @@ const layerOf = (given: Flags) =>
         Tenants.layer({
           backendCaFile: file("backend-ca.crt"),
           backendServerName,
+          backendTls: !given["no-backend-tls"],
           backendProxyProtocol: !given["no-backend-proxy-protocol"],
         }),
       ),

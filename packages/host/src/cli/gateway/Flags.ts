@@ -37,6 +37,7 @@ export const flags = {
   }),
   "no-backend-proxy-protocol": Flag.toggle({ help: "send backends no PROXY header" }),
   "report-audit": Flag.toggle({ help: "also send the connection audit log to the manager" }),
+  "no-backend-tls": Flag.toggle({ help: "speak to backends in the clear from the MySQL door" }),
   "drain-timeout": Flag.parsed(
     { value: "DURATION", help: "how long connections may go on after SIGTERM (default 60s)" },
     "a duration such as 90s",
