@@ -48,7 +48,7 @@ export const inBench = (file: string): string =>
 
 const ticksPerSecond = 100
 
-export const cpuSecondsOf = (pid: number): number => {
+const cpuSecondsOf = (pid: number): number => {
   const fields = fs
     .readFileSync(`/proc/${pid}/stat`, "utf8")
     .replace(/^.*\) /s, "")

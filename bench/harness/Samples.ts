@@ -12,7 +12,7 @@ export const percentile = (values: ReadonlyArray<number>, percent: number): numb
 
 export const rounded = (value: number): number => (Math.abs(value) >= 1000 ? Math.round(value) : +value.toPrecision(4))
 
-export const spreadOf = (values: ReadonlyArray<number>): Spread => {
+const spreadOf = (values: ReadonlyArray<number>): Spread => {
   const sorted = values.toSorted((a, b) => a - b)
   const at = (index: number) => sorted.at(index) ?? Number.NaN
   const median = (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2

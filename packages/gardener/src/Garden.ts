@@ -20,7 +20,7 @@ export interface Garden {
   readonly retryMillis: number
 }
 
-export const foreign = (kind: Kind.Resource, { metadata }: HasMetadata): Stalled =>
+const foreign = (kind: Kind.Resource, { metadata }: HasMetadata): Stalled =>
   new Stalled({
     reason: "ForeignResource",
     message: `The garden has a ${kind.kind} ${metadata.name} that is not this Network's, and it is left alone. Create the Network again with another spec.shootName`,

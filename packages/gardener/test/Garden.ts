@@ -114,7 +114,7 @@ export const applyProject = (world, cloud = clouds.aws) =>
     cloud.applyPlatform(world),
   )
 
-export const applyGarden = (world, cloud = clouds.aws) => Effect.zipRight(startGardenlet, applyProject(world, cloud))
+const applyGarden = (world, cloud = clouds.aws) => Effect.zipRight(startGardenlet, applyProject(world, cloud))
 
 export const inGarden = (kind) => Effect.flatMap(garden, (client) => client.live.list(kind))
 export const shoot = Effect.map(inGarden(Shoot), ([only]) => only)

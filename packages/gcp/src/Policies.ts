@@ -98,7 +98,7 @@ export const edit = (
   )
 
 /** When an account is deleted, its bindings stay, under a name that a new account of the same email does not answer to. */
-export const isDeleted = (listed: string, member: string): boolean => listed.startsWith(`deleted:${member}?uid=`)
+const isDeleted = (listed: string, member: string): boolean => listed.startsWith(`deleted:${member}?uid=`)
 
 export const mentions = ({ members }: Binding, member: string): boolean =>
   members.some((listed) => listed === member || isDeleted(listed, member))

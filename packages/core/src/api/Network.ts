@@ -10,7 +10,7 @@ import { CidrText, cloudResources, common, instanceId, LabelValue, Name, observa
 import { KubernetesVersion } from "./Version.js"
 
 /** A Network's range is cut into this many equal shares, one per zone. */
-export const maxZones = 4
+const maxZones = 4
 
 const ShootName = Schema.String.pipe(Schema.maxLength(20), Schema.pattern(/^[a-z][a-z0-9]*(-[a-z0-9]+)*$/))
 

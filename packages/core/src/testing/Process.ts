@@ -14,7 +14,7 @@ export interface Failures<E> {
   readonly throttled: E
 }
 
-export const lagMillis = 30_000
+const lagMillis = 30_000
 
 const currentController = Effect.map(Effect.logAnnotations, (annotations) =>
   Option.getOrUndefined(Option.map(HashMap.get(annotations, "controller"), String)),

@@ -30,7 +30,7 @@ export interface Point {
   worldAfter?: string | undefined
 }
 
-export const controlPlane = "the control plane"
+const controlPlane = "the control plane"
 
 /** A generator of numbers from 0 to 1 (xorshift32). */
 const chanceOf = (seed: string): (() => number) => {

@@ -10,7 +10,7 @@ export const { metadata } = example
 
 export const exports = { bucket: "shop-exports", prefix: "catalog" }
 
-export const files = { "shop.a-schema.sql": "", "shop.a.csv": "1", "shop.b.csv": "22", "shop.c.csv": "333" }
+const files = { "shop.a-schema.sql": "", "shop.a.csv": "1", "shop.b.csv": "22", "shop.c.csv": "333" }
 
 /** Each data file, once. */
 export const loadedOnce = { "shop.a.csv": 1, "shop.b.csv": 1, "shop.c.csv": 1 }
@@ -24,7 +24,7 @@ export const applyKeys = (values = { accessKeyId: "customer-id", secretAccessKey
   Effect.flatMap(World, (world) => world.apply(Secret, { metadata: { name: "exports" }, data: secretData(values) }))
 
 /** The example, with these fields in its spec and its source. */
-export const importOf = ({ source, ...spec } = {}, name = metadata.name) => ({
+const importOf = ({ source, ...spec } = {}, name = metadata.name) => ({
   ...withSpec(example, { ...spec, source: { ...example.spec.source, ...source } }),
   metadata: { name },
 })

@@ -33,7 +33,7 @@ export const until = (time) =>
 export const backups = Effect.flatMap(World, (world) => world.list(Backup))
 
 /** A scheduled one by its time of day, or as `log`. */
-export const shortName = ({ metadata: { name } }) => name.match(/^orders-(?:\d{8}-)?(\d{4}|log)-/)?.[1] ?? name
+const shortName = ({ metadata: { name } }) => name.match(/^orders-(?:\d{8}-)?(\d{4}|log)-/)?.[1] ?? name
 
 export const names = Effect.map(backups, (all) => all.map(shortName).sort())
 

@@ -12,7 +12,7 @@ const Status = Schema.Struct({
   availableReplicas: maybe(Schema.Number),
 })
 
-export const Deployment = Kind.withLabels(
+const Deployment = Kind.withLabels(
   Kind.make({
     apiVersion: "apps/v1",
     kind: "Deployment",

@@ -30,7 +30,7 @@ export const parentOf = ({ projectNumber }: Session): string => `projects/${proj
 /** Each issuer has a pool to itself, since two clusters give their service accounts the same names. */
 const poolIdOf = (issuer: string) => `infra-${Json.digest(issuer).slice(0, 26)}`
 
-export const pathOf = (session: Session, issuer: string): string =>
+const pathOf = (session: Session, issuer: string): string =>
   `${parentOf(session)}/workloadIdentityPools/${poolIdOf(issuer)}`
 
 /** A subject of this issuer, as a policy names it. */

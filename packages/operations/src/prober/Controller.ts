@@ -12,10 +12,7 @@ export interface Settings extends Health.Thresholds {
   readonly concurrency: number
 }
 
-export const permissions: ReadonlyArray<Rbac.Permission> = [
-  ...Planes.permissions,
-  Rbac.allow(Cluster, ["patch"], "status"),
-]
+const permissions: ReadonlyArray<Rbac.Permission> = [...Planes.permissions, Rbac.allow(Cluster, ["patch"], "status")]
 
 /** Only this condition is touched, and only on the version that was read, so the Cluster's controller loses nothing. */
 const publish = Effect.fnUntraced(function* (cluster: Cluster, verdict: Health.Verdict, run: Controller.PlainRun) {

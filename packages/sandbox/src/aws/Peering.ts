@@ -30,7 +30,7 @@ export interface Peering {
 export type Viewer = Pick<End, "account" | "region">
 
 /** How long a connection is `initiating-request` or `provisioning`. */
-export const transitMillis = 300
+const transitMillis = 300
 const expiryMillis = Duration.toMillis("7 days")
 const listedMillis = Duration.toMillis("2 hours")
 

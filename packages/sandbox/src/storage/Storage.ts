@@ -16,7 +16,7 @@ import { emulatorAt } from "./GcpCaller.js"
 import * as Gcs from "./Gcs.js"
 import * as S3 from "./S3.js"
 
-export { type Caller, type Folder, StorageError } from "./Folder.js"
+export type { Caller, Folder } from "./Folder.js"
 
 /** Object storage as a pod meets it: the emulators check no permissions, so this does, by the policies that they hold. */
 export class Storage extends Context.Tag("@infra/sandbox/Storage")<

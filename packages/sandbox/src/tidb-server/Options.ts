@@ -39,7 +39,7 @@ const Options = Struct({
 })
 export type Options = typeof Options.Type
 
-export const isTrue = (value: string): boolean => /^(1|t|T|true|True|TRUE)$/.test(value)
+const isTrue = (value: string): boolean => /^(1|t|T|true|True|TRUE)$/.test(value)
 
 /** The option that each flag overrides. */
 const overrides: Record<string, readonly [key: string, read: (value: string) => unknown]> = {

@@ -19,7 +19,7 @@ export const goesOnFrom = ({ startTs, truncatedTs }: ClusterLog, ts: bigint): bo
 const secondAfter = (ts: bigint): number => (Math.floor(Tso.millisOf(ts - 1n) / 1000) + 1) * 1000
 
 /** Whether the log leads from this Backup's snapshot to some later moment. */
-export const covers = (log: ClusterLog, backup: Backup): boolean =>
+const covers = (log: ClusterLog, backup: Backup): boolean =>
   backup.status.result === "Succeeded" &&
   backup.status.snapshotTs !== undefined &&
   goesOnFrom(log, snapshotOf(backup)) &&

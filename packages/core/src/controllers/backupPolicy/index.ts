@@ -8,7 +8,7 @@ export { releaseLog } from "./Links.js"
 export { controller as logBackup } from "./Log.js"
 export { controller as backupRetention } from "./Retention.js"
 export { controller as backupSchedule } from "./Scheduler.js"
-export { type Window, windowOf } from "./Window.js"
+export { windowOf } from "./Window.js"
 
 /** What a controller needs in order to call `windowOf`, `releaseLog`, `endLog` or `dropLog`. */
 export const permissions: ReadonlyArray<Rbac.Permission> = [

@@ -18,7 +18,7 @@ export type Standing =
   { readonly _tag: "Complete" } | { readonly _tag: "Failed" | "Running" | "Starting"; readonly words: string }
 
 /** Conditions accumulate, and a failure outranks all that came before or after it. */
-export const standingOf = (worker: BrObject): Standing => {
+const standingOf = (worker: BrObject): Standing => {
   const failed = holding(worker, "Failed", "Invalid")
   if (failed) return { _tag: "Failed", words: wordsOf(failed) }
   if (holding(worker, "Complete")) return { _tag: "Complete" }

@@ -15,7 +15,7 @@ export const isRunning = (feed: Feed | undefined): boolean =>
 const lagSteps = [43_200, 7200, 1800, 300, 60]
 
 /** In steps, which it leaves only when it is well below them, so that the status is not written at every look. */
-export const lagOf = (seconds: number, before = 0): number =>
+const lagOf = (seconds: number, before = 0): number =>
   lagSteps.find((step) => seconds >= (step === before ? step / 2 : step)) ?? 0
 
 const stateOf = ({ state, created }: ChangefeedStatus, feed: Feed | undefined): ChangefeedStatus["state"] => {

@@ -38,13 +38,13 @@ export const mayOverlap = (stream: Endless, operation: Ending): boolean =>
 
 type Ticket = Pick<Operation, "type" | "title" | "since">
 
-export const byAge = (a: Ticket, b: Ticket): number =>
+const byAge = (a: Ticket, b: Ticket): number =>
   Date.parse(a.since) - Date.parse(b.since) ||
   endings.indexOf(a.type) - endings.indexOf(b.type) ||
   (a.title < b.title ? -1 : Number(a.title > b.title))
 
 /** What has to end before `own` may start, in the order in which it will. */
-export const aheadOf = (own: Ticket, operations: ReadonlyArray<Operation>): ReadonlyArray<Operation> => {
+const aheadOf = (own: Ticket, operations: ReadonlyArray<Operation>): ReadonlyArray<Operation> => {
   const others = operations.filter(({ title }) => title !== own.title).toSorted(byAge)
   return [
     ...others.filter(({ state }) => state === "Running"),

@@ -43,7 +43,7 @@ export interface Pass {
   readonly hazard: (message: string) => void
 }
 
-export const labels = { "app.kubernetes.io/managed-by": "tidb-operator" }
+const labels = { "app.kubernetes.io/managed-by": "tidb-operator" }
 export const scaledIn = "tidb.pingcap.com/pvc-defer-deleting"
 
 const claimOf = ({ cluster: { metadata } }: Pass, component: string, ordinal: number) => ({

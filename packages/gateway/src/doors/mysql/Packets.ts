@@ -26,7 +26,7 @@ export const maxLoginPacket = 16 << 10
 
 export const nativePlugin = "mysql_native_password"
 export const sha2Plugin = "caching_sha2_password"
-export const tokenPlugin = "tidb_session_token"
+const tokenPlugin = "tidb_session_token"
 /** No account has it, so the backend answers with an auth switch that carries its own salt. */
 const unknownPlugin = "auth_unknown_plugin"
 

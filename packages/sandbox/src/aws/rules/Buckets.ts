@@ -2,7 +2,7 @@ import { Effect } from "effect"
 import { guard, on, Refusal, type Rule } from "../Rule.js"
 import * as Sdk from "../Sdk.js"
 
-export const isBucketName = (name: string): boolean =>
+const isBucketName = (name: string): boolean =>
   /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(name) && !name.includes("..") && !/^\d+(\.\d+){3}$/.test(name)
 
 const validName = guard(["s3:CreateBucket"], ({ bucket = "" }) =>

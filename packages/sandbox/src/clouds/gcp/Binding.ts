@@ -2,7 +2,7 @@ import { projectNamespace } from "../../gardener/Kinds.js"
 import type { Manifest } from "../../kubernetes/Manifests.js"
 import { secretKey } from "./Config.js"
 
-export const project = "sandbox-project"
+const project = "sandbox-project"
 
 /** The key file of a service account in the sandbox's project. It is worth nothing anywhere else. */
 export const keyFileOf = (account: string, privateKey: string, endpoint: string): string =>
