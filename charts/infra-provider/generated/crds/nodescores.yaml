@@ -147,4 +147,3 @@ spec:
               description: What was last observed.
               default:
                 observedGeneration: -1
-          x-kubernetes-validations: []

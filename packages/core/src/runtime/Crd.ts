@@ -84,7 +84,7 @@ export const manifest = (
     description,
     ...body,
     properties: { ...envelope, ...(body.properties as JsonObject) },
-    ...(rules ? { "x-kubernetes-validations": rules } : {}),
+    ...(rules?.length ? { "x-kubernetes-validations": rules } : {}),
   }
   const additionalPrinterColumns = [...columns, ...readiness].map((column) => ({ type: "string", ...column }))
   return {
