@@ -28,7 +28,7 @@ test("the examples render the same each time, hold no key, and pass the API serv
   const args = ["template", source.helm.releaseName, pathTo(source.path), "-n", destination.namespace, ...values]
   const [text, again] = await Promise.all([helm(...args), helm(...args, "--is-upgrade")])
   expect(again).toBe(text)
-  expect(text).not.toMatch(/caBundle|tls\.key/)
+  expect(text).not.toMatch(/caBundle|tls\.key"?:|PRIVATE KEY/)
 
   const folder = join(dir, "kustomize")
   cpSync(pathTo("examples/deploy/kustomize"), folder, { recursive: true })

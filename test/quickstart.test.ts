@@ -26,7 +26,9 @@ const binary = (args, options = {}) =>
 /** A kubeconfig whose second context may read only the namespace `default`, and what to remove afterwards. */
 const tenant = async () => {
   const [apiVersion, metadata] = ["rbac.authorization.k8s.io/v1", { name: "tenant" }]
-  const rules = [{ apiGroups: ["cloud.pingcap.com"], resources: ["*"], verbs: ["list", "watch"] }]
+  const rules = [
+    { apiGroups: ["cloud.pingcap.com", "serverless.pingcap.com"], resources: ["*"], verbs: ["list", "watch"] },
+  ]
   const subjects = [{ kind: "ServiceAccount", ...metadata, namespace: "default" }]
   const objects = [
     { apiVersion: "v1", kind: "ServiceAccount", metadata },
