@@ -133,7 +133,7 @@ export const remove = ({ plane, namespace }: Target, kind: typeof BrBackup, name
     if (found?.metadata.finalizers?.length) yield* plane.patch(kind, found, { metadata: { finalizers: null } })
     if (found) yield* plane.delete(kind, found)
     const job = yield* plane.live.get(BatchJob, jobRef)
-    if (job) yield* plane.delete(BatchJob, job)
+    if (job?.metadata.ownerReferences?.some((owner) => owner.name === name)) yield* plane.delete(BatchJob, job)
     const pods = yield* plane.live.list(Pod, { namespace, labels: { "job-name": jobRef.name } })
     if (pods.every(({ status }) => status?.phase === "Succeeded" || status?.phase === "Failed")) return
     return yield* new Waiting({
