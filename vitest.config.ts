@@ -20,6 +20,8 @@ export default defineConfig({
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+      // `npm run explore` tries every fault point, which takes as long as all other tests together.
+      INFRA_EXPLORE: process.env.INFRA_EXPLORE ?? "sample",
       METADATA_SERVER_DETECTION: "none",
     },
     // Vitest would leave one core idle, which on two is half of them.

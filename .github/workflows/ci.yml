@@ -31,6 +31,20 @@ jobs:
           cache: npm
       - run: .ci/run
 
+  explore:
+    name: Every fault point
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
+        with:
+          node-version: 24
+          cache: npm
+      - run: npm run explore
+
   install:
     name: Installs on Node ${{ matrix.node }}
     runs-on: ubuntu-24.04

@@ -1,7 +1,7 @@
 import { Config, Console, Data, Effect } from "effect"
 import { messageOf } from "../kube/Errors.js"
 import type { Fault, Injection } from "./Faults.js"
-import { endingOf, injectionsOf, storyOf } from "./Injections.js"
+import { endingOf, injectionsOf, sampleOf, storyOf } from "./Injections.js"
 import type { Scenario } from "./Scenario.js"
 import * as Scene from "./Scene.js"
 import { differences, type Snapshot } from "./Snapshot.js"
@@ -24,6 +24,8 @@ export interface Exploration {
   /** How many runs that took. Fault points that do the same to the world share one. */
   readonly runs: number
 }
+
+const depth = Config.withDefault(Config.literal("all", "sample")("INFRA_EXPLORE"), "all")
 
 const seedOf = (base: string, injection: Injection | undefined) =>
   injection ? `${base}:${injection.fault}@${injection.at}` : base
@@ -118,7 +120,9 @@ export const explore = <R = never>(
 
     const { points } = yield* reference("kept")
     const all = injectionsOf(points, scenario.subject !== undefined)
-    const injections = replay ? all.filter((injection) => seedOf(seed, injection) === given) : all
+    const isSampled = scenario.seed === undefined && (yield* Effect.orDie(depth)) === "sample"
+    const chosen = isSampled ? sampleOf(all, Number.parseInt(seed, 36) || 0) : all
+    const injections = replay ? all.filter((injection) => seedOf(seed, injection) === given) : chosen
     // A seed from the environment is meant for one scenario, and reaches all.
     if (injections.length === 0 && replay && scenario.seed === undefined) {
       yield* Console.log(`${scenario.name}: has no fault point ${replay} to replay`)
@@ -155,7 +159,8 @@ export const explore = <R = never>(
       const summary = `fails at ${failures.length} of ${injections.length} fault points. With ${shortest.injection?.fault}:`
       return yield* failed(scenario.name, seed, shortest, summary)
     }
-    const tried = `${injections.length} fault points at ${points.length} side effects`
+    const share = injections.length < all.length ? ` of ${all.length}` : ""
+    const tried = `${injections.length}${share} fault points at ${points.length} side effects`
     yield* Console.log(`${scenario.name}: tried ${tried}, in ${runs.size} runs`)
     return { sideEffects: points.map(({ label }) => label), faultPoints: injections.length, runs: runs.size }
   })

@@ -13,6 +13,13 @@ export const injectionsOf = (points: ReadonlyArray<Point>, hasSubject: boolean):
       .map((fault) => ({ fault, at })),
   )
 
+/** Keeps both crashes at every side effect, and each other fault at every third. `turn` decides which third. */
+export const sampleOf = (injections: ReadonlyArray<Injection>, turn: number): ReadonlyArray<Injection> =>
+  injections.filter(
+    ({ fault, at }) =>
+      fault.startsWith("crash-") || fault === "target-replaced" || (faults.indexOf(fault) + at + turn) % 3 === 0,
+  )
+
 /** Injections with the same story do the same to the world, so that one run stands for them all. */
 export const storyOf = (points: ReadonlyArray<Point>, { fault, at }: Injection): string => {
   const { before } = points[at] ?? {}
