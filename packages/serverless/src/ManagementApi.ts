@@ -3,7 +3,7 @@ import { Planes, Reviews } from "@infra/core/internal"
 import type { CertificateError } from "@infra/webhooks"
 import { Duration, Effect, Layer } from "effect"
 import * as Collector from "./audit/Collector.js"
-import { recorder } from "./audit/Errands.js"
+import * as Errands from "./audit/Errands.js"
 import * as Dispatch from "./grpc/Dispatch.js"
 import * as Management from "./grpc/Management.js"
 import * as Operations from "./grpc/Operations.js"
@@ -58,9 +58,9 @@ export const layer = (
       const collector = isOn(parts, "auditLog")
         ? yield* Collector.make(2 * Duration.toMillis(interval))
         : Collector.none
-      const onErrand = isOn(parts, "auditLog") ? yield* recorder(collector) : () => Effect.void
+      const recorder = isOn(parts, "auditLog") ? yield* Errands.recorder(collector) : undefined
       const routes = yield* Routes.make(gatewayAccount, collector)
-      const dispatch = yield* Dispatch.make<Home.Services>({ requestsPerSecond, audiences, onErrand })
+      const dispatch = yield* Dispatch.make<Home.Services>({ requestsPerSecond, audiences, recorder })
       const port = yield* Server.serve(options, dispatch, [
         ["pingcap.serverless.v1alpha1.Management", Management.methods],
         ["pingcap.serverless.v1alpha1.Routes", routes],

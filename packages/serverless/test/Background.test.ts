@@ -1,9 +1,10 @@
 import { expect } from "@effect/vitest"
 import { Branch, Export, Keyspace, ServerlessCluster, TiDBPool } from "@infra/serverless"
 import { Effect, TestClock } from "effect"
-import { apply, get, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
+import { apply, databaseOf, get, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
 import { after, inCloud } from "../../core/test/support/Running.js"
 import { methods as operations } from "../src/grpc/Operations.js"
+import { alertsOf } from "../src/watch/Alerts.js"
 import { methods as workload } from "../src/worker/Protocol.js"
 import { layer } from "./support/StandIns.js"
 import {
@@ -125,6 +126,26 @@ story(
       `/archives/default/demo/${keyspace}/backupmeta`,
     )
     expect((yield* world.events).join()).toMatch(/Tombstoned.*prefix 78000001 .*not reclaimed/)
+  },
+)
+
+story(
+  "archives take turns, and a failed one is told of and holds its keyspace until it is no longer asked for",
+  open({ idleAfter: "30s", retention: { grace: "1s", archive: true } }),
+  function* ({ world }) {
+    const names = ["a", "b", "c", "d", "e"]
+    const retain = (retention) => world.patch(TiDBPool, { name: "general" }, { spec: { retention } })
+    yield* after(...names.map((name) => addTenant(name)))
+    yield* after(databaseOf("shared", { br: "slow" }), ...names.map((name) => remove(ServerlessCluster, name)))
+    expect(yield* stages).toEqual([...Array(4).fill("Archiving"), "Released"])
+    yield* after(databaseOf("shared", { br: "failing" }))
+    expect(alertsOf(yield* get(TiDBPool, "general"), [], yield* world.list(Keyspace))).toMatchObject([
+      { name: "ArchiveFailed" },
+    ])
+    yield* after(retain({ archive: false, dryRun: true }))
+    expect(yield* stages).toEqual(Array(5).fill("Archiving"))
+    yield* after(retain({ dryRun: false }))
+    expect([yield* stages, yield* statesInPd]).toEqual([[], Array(5).fill("TOMBSTONE")])
   },
 )
 

@@ -7,6 +7,7 @@ import { MemoryPorts } from "@infra/core/testing"
 import { ServerlessCluster, TiDBPool } from "@infra/serverless"
 import { Effect, Fiber, Layer, Redacted, Schema, TestClock } from "effect"
 import { vi } from "vitest"
+import { remove } from "../../core/test/support/Jobs.js"
 import { after, inCloud } from "../../core/test/support/Running.js"
 import * as Collector from "../src/audit/Collector.js"
 import { recorder } from "../src/audit/Errands.js"
@@ -14,7 +15,7 @@ import { AuditRecord } from "../src/audit/Files.js"
 import { observe, ratesOf, readingOf } from "../src/watch/ApiLoad.js"
 import * as Notifier from "../src/watch/Notifier.js"
 import { layer } from "./support/StandIns.js"
-import { examples, putAudit, story, withTenant } from "./support/Tier.js"
+import { examples, open, putAudit, story, withTenant } from "./support/Tier.js"
 
 const record = (name, id, json = {}) => ({ id, tenant: `ServerlessCluster/default/${name}`, time: "now", json })
 
@@ -61,8 +62,8 @@ story(
 story(
   "a change through the API is filed before it is answered, and old days are deleted",
   withTenant({ audit: { retention: "1d" } }),
-  function* () {
-    const file = yield* recorder(yield* collector)
+  function* ({ program, start }) {
+    const { file } = yield* recorder(yield* collector)
     const errand = {
       user: "u",
       address: "a",
@@ -74,10 +75,31 @@ story(
     const answered = yield* Effect.fork(Effect.zipRight(file(errand, true), stored))
     yield* TestClock.adjust("1 second")
     expect(yield* Fiber.join(answered)).toEqual([["2030-01-01", "demo", [expect.any(String)]]])
-    yield* after(putAudit("2029-12-31"), TestClock.setTime(Date.UTC(2030, 0, 2)))
+    yield* after(putAudit("2029-12-31"), program.stop, TestClock.setTime(Date.UTC(2030, 0, 1, 23, 55)), start)
     expect(yield* stored).toHaveLength(1)
   },
   { worker: false },
+)
+
+story("a deletion is filed although its object has gone by then", withTenant({ audit: {} }), function* () {
+  const object = { kind: ServerlessCluster.kind, namespace: "default", name: "demo" }
+  const file = yield* (yield* recorder(yield* collector)).prepare(object)
+  yield* after(remove(ServerlessCluster, "demo"))
+  yield* after(Effect.fork(file({ method: "DeleteCluster", object }, true)))
+  expect(yield* stored).toEqual([["2030-01-01", "demo", [expect.any(String)]]])
+})
+
+story(
+  "a large report is stored at once, and no pool takes more than half of the buffer",
+  open({ audit: {} }),
+  function* () {
+    yield* after()
+    const { submit } = yield* collector
+    const report = (bytes) => submit("general", [record("demo", "1", { text: "x".repeat(bytes) })], "later")
+    expect(yield* Effect.flip(report(Collector.maxBytes / 2))).toMatchObject({ code: "RESOURCE_EXHAUSTED" })
+    yield* Effect.zipRight(Effect.fork(report(190_000)), TestClock.adjust("1 second"))
+    expect(yield* stored).toHaveLength(1)
+  },
 )
 
 it("a record cannot name a folder outside its tenant's", () => {

@@ -32,6 +32,9 @@ interface Batch {
 
 export const maxBytes = 32 * 2 ** 20
 
+/** A gateway has only a few requests open, so one that is nearly full must not wait for the rotation. */
+const urgentBytes = 128 * 1024
+
 const full = new Refusal({ code: "RESOURCE_EXHAUSTED", message: "the audit buffer is full; try again later" })
 
 const write = (pool: string, batches: ReadonlyArray<Batch>) =>
@@ -50,7 +53,8 @@ export const make = (rotationMillis: number): Effect.Effect<Collector, never, Ho
   Effect.gen(function* () {
     const [kube, isUrgent] = [yield* Kube, yield* Effect.makeLatch()]
     const held = new Set<Batch>()
-    const heldBytes = () => [...held].reduce((sum, { bytes }) => sum + bytes, 0)
+    const heldBytes = (only?: string) =>
+      [...held].reduce((sum, { pool, bytes }) => sum + (pool === (only ?? pool) ? bytes : 0), 0)
     const counted = yield* Instruments.counter({
       name: "infra_serverless_audit_records_total",
       help: "Audit records that were stored, or refused for lack of room.",
@@ -101,12 +105,13 @@ export const make = (rotationMillis: number): Effect.Effect<Collector, never, Ho
           stored: yield* Deferred.make<void>(),
         }
         const total = heldBytes() + batch.bytes
-        if (total > maxBytes) {
+        // A pool takes no more than it leaves, so one whose bucket is away cannot shut out the others.
+        if (heldBytes(pool) + batch.bytes > maxBytes - total) {
           counted.inc({ pool, result: "Refused" }, lines.length)
           return yield* full
         }
         held.add(batch)
-        if (when === "now" || total > maxBytes / 4) yield* isUrgent.open
+        if (when === "now" || batch.bytes > urgentBytes || total > maxBytes / 4) yield* isUrgent.open
         yield* Deferred.await(batch.stored)
       }),
     }

@@ -5,6 +5,7 @@ import { Clock, Effect, Fiber, FiberSet, type Scope } from "effect"
 import { Export, ServerlessImport } from "../api/Jobs.js"
 import { Keyspace } from "../api/Keyspace.js"
 import { Branch, ServerlessCluster } from "../api/Tenant.js"
+import type { Filing, Recorder } from "../grpc/Dispatch.js"
 import type { Collector } from "./Collector.js"
 
 /** The tenant that an object is or belongs to, as the server has it. */
@@ -37,22 +38,35 @@ const tenantOf = ({ kind, namespace, name }: Audit.Errand["object"]) =>
   })
 
 /** Files each call under its tenant. The answer to a change waits for that, but for five seconds at most. */
-export const recorder = (
-  collector: Collector,
-): Effect.Effect<(errand: Audit.Errand, isChange: boolean) => Effect.Effect<void>, never, Kube | Scope.Scope> =>
-  Effect.map(FiberSet.makeRuntime<Kube>(), (fork) => (errand, isChange) => {
-    const file = Effect.gen(function* () {
-      const [found, now] = [yield* tenantOf(errand.object), yield* Clock.currentTimeMillis]
-      const record = { id: randomUUID(), time: new Date(now).toISOString(), json: { audit: "management", ...errand } }
-      if (found) yield* collector.submit(found.pool, [{ ...record, tenant: found.tenant }], isChange ? "now" : "later")
-    }).pipe(
-      Effect.catchAll(({ message }) => Effect.logWarning(`Could not file a call of ${errand.method}: ${message}`)),
-      Effect.interruptible,
-    )
-    return Effect.suspend(() => {
-      const fiber = fork(file)
-      return isChange
-        ? Effect.ignore(Effect.timeout(Effect.interruptible(Fiber.await(fiber)), "5 seconds"))
-        : Effect.void
-    })
+export const recorder = (collector: Collector): Effect.Effect<Recorder, never, Kube | Scope.Scope> =>
+  Effect.gen(function* () {
+    const [kube, fork] = [yield* Kube, yield* FiberSet.makeRuntime<Kube>()]
+    const filing =
+      (known?: Effect.Effect.Success<ReturnType<typeof tenantOf>>): Filing =>
+      (errand, isChange) => {
+        const file = Effect.gen(function* () {
+          const [found, now] = [known ?? (yield* tenantOf(errand.object)), yield* Clock.currentTimeMillis]
+          if (!found) return
+          const [time, json] = [new Date(now).toISOString(), { audit: "management", ...errand }]
+          const record = { id: randomUUID(), tenant: found.tenant, time, json }
+          yield* collector.submit(found.pool, [record], isChange ? "now" : "later")
+        }).pipe(
+          Effect.catchAll(({ message }) => Effect.logWarning(`Could not file a call of ${errand.method}: ${message}`)),
+          Effect.interruptible,
+        )
+        return Effect.suspend(() => {
+          const fiber = fork(file)
+          return isChange
+            ? Effect.ignore(Effect.timeout(Effect.interruptible(Fiber.await(fiber)), "5 seconds"))
+            : Effect.void
+        })
+      }
+    return {
+      file: filing(),
+      prepare: (object) =>
+        Effect.match(Effect.provideService(tenantOf(object), Kube, kube), {
+          onSuccess: filing,
+          onFailure: () => filing(),
+        }),
+    }
   })

@@ -5,11 +5,19 @@ import { Cause, Clock, Effect, Exit, FiberSet, Option, type Scope } from "effect
 import type { Call, Method, Subject } from "./Method.js"
 import { type Code, ofDenial, Refusal } from "./Refusal.js"
 
+/** Is told of each call of a known user, before that gets its answer. */
+export type Filing = (errand: Audit.Errand, isChange: boolean) => Effect.Effect<void>
+
+export interface Recorder {
+  readonly file: Filing
+  /** For a deletion, after which nothing may tell whose the object was. */
+  readonly prepare: (object: Audit.Errand["object"]) => Effect.Effect<Filing>
+}
+
 export interface Options {
   readonly requestsPerSecond: number
   readonly audiences: ReadonlyArray<string> | undefined
-  /** Is told of each call of a known user, before that gets its answer. */
-  readonly onErrand: (errand: Audit.Errand, isChange: boolean) => Effect.Effect<void>
+  readonly recorder: Recorder | undefined
 }
 
 type Request = grpc.ServerUnaryCall<unknown, object>
@@ -30,7 +38,7 @@ const refusalIn = (cause: Cause.Cause<Refusal>) =>
 export const make = <R>({
   requestsPerSecond,
   audiences,
-  onErrand,
+  recorder,
 }: Options): Effect.Effect<Dispatch<R>, never, R | Kube | Metrics | Scope.Scope> =>
   Effect.gen(function* () {
     const [fork, reviews, passes] = [
@@ -50,15 +58,17 @@ export const make = <R>({
 
     const serve = Effect.fnUntraced(function* (name: string, method: Method<R>, request: Request) {
       const [start, address] = [yield* Clock.currentTimeMillis, addressOf(request)]
-      const seen: { user?: Reviews.User; deed?: Reviews.Deed; about?: Subject | undefined } = {}
+      const seen: { user?: Reviews.User; deed?: Reviews.Deed; object?: Audit.Errand["object"]; file?: Filing } = {}
       const authenticate: Call["authenticate"] = (audiences) =>
         Effect.mapError(reviews.authenticate({ token: tokenOf(request), address, audiences }), ofDenial)
       const authorize = Effect.fnUntraced(function* (deed: Reviews.Deed, about?: Subject) {
         const isFirst = seen.deed === undefined
-        if (isFirst) Object.assign(seen, { deed, about })
+        const object = about ?? { kind: deed.resource.kind, namespace: deed.namespace, name: deed.name }
+        if (isFirst) Object.assign(seen, { deed, object })
         seen.user ??= yield* authenticate(audiences)
         if (isFirst && !(yield* passes(seen.user.username ?? ""))) return yield* tooMany
         yield* Effect.mapError(reviews.authorize(seen.user, deed), ofDenial)
+        if (isFirst && recorder && deed.verb === "delete") seen.file = yield* recorder.prepare(object)
       })
       const record = Effect.fnUntraced(function* (exit: Exit.Exit<object, Refusal>) {
         const refusal = Exit.isFailure(exit) ? refusalIn(exit.cause) : undefined
@@ -67,9 +77,8 @@ export const make = <R>({
           ((yield* Clock.currentTimeMillis) - start) / 1000,
         ]
         durations.observe({ method: name, code }, seconds)
-        const { user, deed } = seen
-        if (!deed) return
-        const object = seen.about ?? { kind: deed.resource.kind, namespace: deed.namespace, name: deed.name }
+        const { user, deed, object, file = recorder?.file } = seen
+        if (!deed || !object) return
         const errand = {
           user: user?.username,
           groups: user?.groups,
@@ -80,7 +89,7 @@ export const make = <R>({
           seconds,
         }
         yield* Audit.record({ audit: "management", ...errand })
-        if (user) yield* onErrand(errand, !refusal && deed.verb !== "get" && deed.verb !== "list")
+        if (user && file) yield* file(errand, !refusal && deed.verb !== "get" && deed.verb !== "list")
       })
       return yield* Effect.onExit(method(request.request, { authenticate, authorize }), record)
     })

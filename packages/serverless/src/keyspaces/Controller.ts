@@ -3,6 +3,7 @@ import { Conventions } from "@infra/core/internal"
 import { Effect } from "effect"
 import { isGivenUp, Keyspace } from "../api/Keyspace.js"
 import { Branch, ServerlessCluster } from "../api/Tenant.js"
+import { nodesOf } from "../fleet/Nodes.js"
 import { removeAll } from "../pods/Pod.js"
 import * as Home from "../pools/Home.js"
 import { findTenant } from "../tenants/Find.js"
@@ -32,13 +33,21 @@ const towardsTombstone = {
   TOMBSTONE: undefined,
 } as const
 
+/** No kubelet will confirm the end of a pod on a dead node. */
+const awaitNoPods = (home: Home.Home, keyspace: string) =>
+  Effect.gen(function* () {
+    const pods = yield* removeAll(home, keyspace)
+    const dead = pods.length > 0 ? (yield* nodesOf(home, 60_000)).filter(({ state }) => state === "Dead") : []
+    if (pods.some(({ spec }) => !dead.some(({ name }) => name === spec.nodeName)))
+      return yield* new Waiting({ reason: "Removing", message: "Waiting for its pods to stop", recheck: "1 second" })
+  })
+
 const bury = (keyspace: Keyspace) =>
   Effect.gen(function* () {
     const [{ name }, pd, owner] = [keyspace.metadata, yield* Pd, yield* Owner.of(Keyspace, keyspace)]
     const home = yield* Home.remainsOf(keyspace.spec.pool)
     if (!home) return
-    if ((yield* removeAll(home, name)) > 0)
-      return yield* new Waiting({ reason: "Removing", message: "Waiting for its pods to stop", recheck: "1 second" })
+    yield* awaitNoPods(home, name)
     if (keyspace.spec.stage === "Archiving") yield* Archive.abandon(home, keyspace)
     const found = yield* pd.find(home.target, name)
     if (!found || !isOurs(owner, keyspace, found)) return
@@ -89,7 +98,10 @@ export const controller: Controller.Controller<Home.Services> = Controller.make(
     const tenant = spec.claim?.id
     if (tenant && !meta.config?.[keys.tenant]) yield* pd.setConfig(target, metadata.name, { [keys.tenant]: tenant })
     yield* run.report({ instanceId: owner.instanceId, id: meta.id, tenant })
-    return { state: (meta.state === wanted ? meta : yield* pd.setState(target, metadata.name, wanted)).state }
+    if (meta.state === wanted) return { state: wanted }
+    // If PD's answer is lost and the stage turns back, the old state must not pass for the truth.
+    yield* run.save({ state: undefined })
+    return { state: (yield* pd.setState(target, metadata.name, wanted)).state }
   }),
 
   cleanup: Effect.fn("Keyspace.cleanup")(function* (keyspace, run) {

@@ -22,11 +22,14 @@ export const alertsOf = (
 ): ReadonlyArray<Alert> => {
   const dead = nodes.filter((node) => node.status.state === "Dead").map(({ spec }) => spec.node)
   const lost = keyspaces.filter((one) => conditionOf(one.status, "Stalled")).map(({ metadata }) => metadata.name)
+  const unarchived = keyspaces.filter(({ status }) => status.archiveFailure).map(({ metadata }) => metadata.name)
   const stalled = conditionOf(status, "Stalled")
   const summaries = {
     PoolStalled: stalled?.message,
     UpgradeHalted: status.haltedRevision && `Pods of the revision ${status.haltedRevision} have failed`,
     RecoveryStopped: status.recoveryStopped && "Too many nodes look dead at once, so no pod is moved or removed",
+    MovesStuck: status.stuckMoves && `${status.stuckMoves} pods must be replaced, and no replacement comes up`,
+    ArchiveFailed: unarchived.length > 0 && `These keyspaces stay until they are archived: ${some(unarchived)}`,
     NodeDead: dead.length > 0 && `Dead nodes: ${some(dead)}`,
     KeyspaceStalled: lost.length > 0 && `PD has lost, or holds another's data in: ${some(lost)}`,
   }
