@@ -3,12 +3,16 @@ import { Day, minute, rules } from "./support/Day.js"
 
 const byChoice = ["Hot", "Zone", "Crowded", "Surplus"]
 
-test("10,000 tenants, through a day with an upgrade, a drain, a dead node, an outage, a burst and a loss of metrics", () => {
+test("10,000 tenants, through a day with a bad upgrade and a good one, a drain, a dead node, an outage, a burst and a loss of metrics", () => {
   const day = new Day(1)
   const setState = (nodes, state) => nodes.map((node) => Object.assign(node, { state }))
   const isEmpty = ({ name }) => !day.pods.some(({ node }) => node === name)
 
+  day.runUntil(3)
+  day.poison = "bad"
+  day.rollout = { ...day.rollout, revision: "bad" }
   day.runUntil(4)
+  expect([day.rollout.halted, day.since(3).Upgrade]).toEqual(["bad", 1])
   day.rollout = { ...day.rollout, revision: "new" }
   day.runUntil(5)
   expect([day.rollout.stable, new Set(day.pods.map(({ revision }) => revision))]).toEqual(["new", new Set(["new"])])
@@ -23,22 +27,21 @@ test("10,000 tenants, through a day with an upgrade, a drain, a dead node, an ou
   }
 
   const silent = setState(
-    day.nodes.filter(({ zone }) => zone !== "a"),
-    "Silent",
+    day.nodes.filter(({ zone, state }) => zone !== "a" && state === "Ready"),
+    "Dead",
   )
   day.runUntil(7.25)
-  expect(Object.keys(day.since(7)).filter((action) => !action.endsWith("Node"))).toEqual(["Outage"])
+  expect(Object.keys(day.since(7)).filter((action) => !["AddNode", "RemoveNode"].includes(action))).toEqual(["Outage"])
   setState(silent, "Ready")
 
-  day.runUntil(9)
-  day.hasMetrics = false
-  day.runUntil(9.25)
-  expect(day.since(9)).not.toMatchObject({ Hot: expect.anything() })
-  expect([day.since(9).Grow, day.since(9).Shrink]).toEqual([undefined, undefined])
-  day.hasMetrics = true
-
   day.runUntil(12)
+  day.hasMetrics = false
   day.burst()
+  day.runUntil(12.5)
+  expect([day.since(12).Hot, day.since(12).Grow, day.since(12).Shrink]).toEqual([undefined, undefined, undefined])
+  day.hasMetrics = true
+  day.runUntil(13)
+  expect(day.since(12.5), "the same burst, once it is seen").toHaveProperty("Grow")
   day.runUntil(24)
   console.log(
     `A day: ${JSON.stringify(day.since(0))}, and the longest wait for background work was ${day.longestWait / minute} minutes`,
@@ -65,7 +68,7 @@ test("10,000 tenants, through a day with an upgrade, a drain, a dead node, an ou
     chosen.filter((other) => other.tenant === tenant && other.at >= at && other.at < at + 60 * minute).length
   expect(Math.max(...chosen.map(withinTheHour))).toBeLessThanOrEqual(3)
 
-  // And under a load that no longer changes, all comes to rest.
+  // And under a load that no longer changes, all comes to rest, while background work goes on.
   day.still()
   day.runUntil(29)
   expect([day.since(26), day.breaches, day.pods.length > 50]).toEqual([{}, [], true])

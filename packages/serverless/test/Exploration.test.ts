@@ -16,7 +16,7 @@ import { Effect } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
 import { apply, get, operator, remove, stateOf, statusOf } from "../../core/test/support/Jobs.js"
 import { after, all, inCloud, pools } from "../../core/test/support/Running.js"
-import { breaches, Job, launched } from "./support/StandIns.js"
+import { breaches, Job, launched, Node } from "./support/StandIns.js"
 import {
   addKeys,
   addTenant,
@@ -29,6 +29,7 @@ import {
   examples,
   inPd,
   keyspaceOf,
+  killNode,
   open,
   podStates,
   putAudit,
@@ -151,6 +152,12 @@ survives("a reset", {
 
 const memories = Effect.map(tidbPods, (pods) => pods.map(({ spec }) => spec.containers[0].resources.limits.memory))
 
+const onLiveNodes = Effect.zipWith(tidbPods, all(Node), (pods, nodes) =>
+  pods.filter(({ spec }) =>
+    nodes.some(({ metadata, status }) => metadata.name === spec.nodeName && status.conditions[0].status === "True"),
+  ),
+)
+
 survives("an upgrade", {
   focus: ["tidbservertemplate", "tidbpool", "fleet", "tenant-pods"],
   given: awake(["demo"], { nodes: 1 }),
@@ -165,6 +172,15 @@ survives("an upgrade", {
     ],
     [["active"], ["2Gi"], true],
   ),
+})
+
+survives("the loss of a node", {
+  focus: ["fleet", "tenant-pods"],
+  given: awake(["demo"], { nodes: 2 }),
+  when: () => Effect.flatMap(tidbPods, ([{ spec }]) => killNode(spec.nodeName)),
+  quiet: "80 seconds",
+  ignore: /^(Node|NodeScore) /,
+  expect: is([podStates, count(onLiveNodes)], [["active"], 1]),
 })
 
 survives("background work", {

@@ -1,12 +1,32 @@
 import { expect } from "@effect/vitest"
-import { NodeScore, ServerlessCluster, TiDBAutoscaling, TiDBPool, TiDBServerTemplate } from "@infra/serverless"
+import { Cluster } from "@infra/core"
+import {
+  Keyspace,
+  NodeScore,
+  ServerlessCluster,
+  TiDBAutoscaling,
+  TiDBPool,
+  TiDBServerTemplate,
+} from "@infra/serverless"
 import { Effect, TestClock } from "effect"
 import { apply, stateOf, statusOf } from "../../core/test/support/Jobs.js"
 import { after, named, plane, pools, whole } from "../../core/test/support/Running.js"
 import { labels } from "../src/api/Common.js"
 import { methods } from "../src/grpc/Operations.js"
-import { layer, Node } from "./support/StandIns.js"
-import { addTenant, awake, callOf, editNode, inPd, killNode, podStates, set, story, tidbPods } from "./support/Tier.js"
+import { layer, Node, Pod } from "./support/StandIns.js"
+import {
+  addTenant,
+  awake,
+  callOf,
+  editNode,
+  inPd,
+  keyspaceOf,
+  killNode,
+  podStates,
+  set,
+  story,
+  tidbPods,
+} from "./support/Tier.js"
 
 const general = { name: "general" }
 const template = (world, spec) => world.patch(TiDBServerTemplate, { name: "small" }, { spec })
@@ -15,6 +35,8 @@ const limits = (key) => each(({ spec }) => spec.containers[0].resources.limits[k
 const places = each(({ spec }) => spec.nodeName)
 const uids = each(({ metadata }) => metadata.uid)
 const operate = (name, request = {}) => Effect.provide(callOf(methods[name], { pool: "general", ...request }), layer)
+/** For what is tried again and again, and so never settles. */
+const tenMinutesAfter = (...effects) => Effect.zipRight(Effect.all(effects), TestClock.adjust("10 minutes"))
 const demo = { namespace: "default", name: "demo" }
 
 story(
@@ -57,6 +79,70 @@ story(
     expect(yield* limits("memory")).toEqual(["3Gi", "3Gi", "3Gi"])
     yield* after(operate("ResumeUpgrade"))
     expect(yield* limits("memory")).toEqual(["1Gi", "1Gi", "1Gi"])
+  },
+)
+
+story(
+  "a revision that finds no node is given to nobody who wakes, and is told of",
+  awake(["demo"]),
+  function* ({ world }) {
+    const serving = Effect.map(tidbPods, (pods) =>
+      pods.filter(({ spec }) => spec.nodeName).map(({ spec }) => spec.containers[0].resources.limits.memory),
+    )
+    yield* tenMinutesAfter(set({ huge: "3Gi" }), template(world, { memory: "3Gi" }))
+    yield* tenMinutesAfter(addTenant("late", { tier: "VIP" }))
+    expect([yield* serving, yield* stateOf(ServerlessCluster, "late")]).toEqual([["1Gi", "1Gi"], "Normal Ready"])
+    expect((yield* statusOf(TiDBPool, "general")).stuckMoves).toBe(2)
+    yield* after(template(world, { memory: "1Gi" }))
+    expect([yield* podStates, (yield* statusOf(TiDBPool, "general")).stuckMoves]).toEqual([
+      ["active", "active"],
+      undefined,
+    ])
+  },
+)
+
+story("a pool whose first revision never came up takes the next", awake([]), function* ({ world }) {
+  yield* Effect.all([set({ huge: "1Gi" }), addTenant("demo", { tier: "VIP" }), TestClock.adjust("2 minutes")])
+  yield* after(template(world, { memory: "2Gi" }))
+  expect([yield* limits("memory"), yield* stateOf(ServerlessCluster, "demo")]).toEqual([["2Gi"], "Normal Ready"])
+})
+
+story(
+  "a tenant that a newer TiDB has served never gets the older one again",
+  awake(["demo", "b"], { maxMoving: 1 }),
+  function* ({ world }) {
+    const images = each(({ spec }) => spec.containers[0].image.split(":").at(-1))
+    const [old] = yield* images
+    // The first to be upgraded keeps a client on its old pod, and so the budget.
+    yield* Effect.forEach(["demo", "b"], (name) => inPd({ load: { connections: 1, lingers: true } }, name))
+    yield* after(world.patch(Cluster, { name: "shared" }, { spec: { version: "v8.5.7" } }))
+    yield* after(operate("PauseUpgrade"))
+    const client = yield* plane
+    yield* after(...(yield* tidbPods).map((pod) => client.delete(Pod, pod)))
+    expect(yield* images).toEqual([old, "v8.5.7"])
+    const keyspaces = yield* Effect.forEach(["demo", "b"], (name) => keyspaceOf(name))
+    const versions = yield* Effect.forEach(keyspaces, (name) => statusOf(Keyspace, name))
+    expect(versions.map(({ tidbVersion }) => tidbVersion).sort()).toEqual([old, "v8.5.7"])
+  },
+)
+
+story(
+  "a move that finds no room gives the budget to others",
+  awake(["demo", "b"], { maxMoving: 1, nodes: 4 }),
+  function* () {
+    const placeOf = (name) =>
+      Effect.zipWith(
+        tidbPods,
+        keyspaceOf(name),
+        (pods, keyspace) => pods.find(({ metadata }) => metadata.labels[labels.keyspace] === keyspace).spec.nodeName,
+      )
+    const before = yield* places
+    const [full, free] = ["n0", "n1", "n2", "n3"].filter((node) => !before.includes(node))
+    const stays = yield* placeOf("demo")
+    yield* Effect.all([set({ full: [full] }), operate("MoveTenant", { ...demo, node: full })])
+    yield* TestClock.adjust("1 minute")
+    yield* after(operate("MoveTenant", { ...demo, name: "b", node: free }))
+    expect([yield* placeOf("demo"), yield* placeOf("b"), yield* podStates]).toEqual([stays, free, ["active", "active"]])
   },
 )
 
@@ -162,11 +248,12 @@ story("an operator moves and suspends a tenant", awake(["demo"]), function* () {
   expect([yield* places, yield* stateOf(ServerlessCluster, "demo")]).toEqual([[], "Failed Suspended"])
   yield* after(operate("ResumeTenant", demo))
   expect(yield* podStates).toEqual(["active"])
-  expect(yield* Effect.flip(operate("DrainNode", { node: "a-database-node" }))).toMatchObject({ code: "NOT_FOUND" })
+  yield* after((yield* plane).create(Node, { metadata: { name: "tikv" }, spec: {} }))
+  expect(yield* Effect.flip(operate("DrainNode", { node: "tikv" }))).toMatchObject({ code: "NOT_FOUND" })
 })
 
 story(
-  "parts that are off do nothing",
+  "parts that are off do nothing, and pods with clients stay guarded",
   awake(["demo"]),
   function* ({ world }) {
     const before = yield* uids
@@ -175,7 +262,7 @@ story(
       yield* uids,
       yield* world.list(NodeScore),
       yield* named(whole("policy/v1", "PodDisruptionBudget"), "tidb"),
-    ]).toEqual([before, [], undefined])
+    ]).toEqual([before, [], expect.anything()])
   },
   { upgrader: false, evicter: false, nodeScore: false },
 )

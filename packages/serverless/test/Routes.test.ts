@@ -3,11 +3,11 @@ import { ServerlessCluster, TiDBPool } from "@infra/serverless"
 import { Effect, Fiber, Layer, TestClock } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
 import { statusOf } from "../../core/test/support/Jobs.js"
-import { after } from "../../core/test/support/Running.js"
+import { after, named, plane } from "../../core/test/support/Running.js"
 import { none } from "../src/audit/Collector.js"
 import { audienceOf, make } from "../src/grpc/Routes.js"
-import { layer } from "./support/StandIns.js"
-import { account, callOf, examples, podStates, set, story, withTenant } from "./support/Tier.js"
+import { layer, Pod } from "./support/StandIns.js"
+import { account, awake, callOf, examples, podStates, set, story, tidbPods, withTenant } from "./support/Tier.js"
 
 /** One replica of the manager. It gives a function that calls it as the gateway of a pool. */
 const replica = Effect.gen(function* () {
@@ -64,6 +64,21 @@ story("a pod that a gateway cannot reach is replaced only if it does not answer 
   expect(yield* wake(pods)).toEqual(pods)
   yield* set({ silent: pods })
   const next = yield* wake(pods)
-  expect([next.length, yield* podStates]).toEqual([1, ["active"]])
+  expect([next.length, yield* podStates], "it keeps its clients").toEqual([1, ["active", "draining"]])
   expect(next).not.toEqual(pods)
+  yield* set({ silent: [...pods, ...next] })
+  expect([...pods, ...next]).not.toContain((yield* wake(next))[0])
+  expect(yield* podStates).toEqual(["active", "draining"])
+})
+
+story("a wake does not wait for a replacement that is pinned to a full node", awake(["demo"]), function* () {
+  const [[elder], client] = [yield* tidbPods, yield* plane]
+  const node = elder.spec.nodeName === "n0" ? "n1" : "n0"
+  yield* set({ full: [node] })
+  yield* client.patch(Pod, elder, { metadata: { annotations: { "serverless.pingcap.com/move-to": node } } })
+  yield* TestClock.adjust("1 minute")
+  expect(yield* podStates).toEqual(["activating", "active"])
+  yield* client.delete(Pod, yield* named(Pod, elder.metadata.name))
+  expect((yield* soon((yield* replica)("Wake"))).backends).toHaveLength(1)
+  expect(yield* podStates).toEqual(["active"])
 })

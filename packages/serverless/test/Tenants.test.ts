@@ -1,5 +1,6 @@
 import { expect } from "@effect/vitest"
-import { annotations, Secret, secretValue } from "@infra/core"
+import { annotations, isReady, Secret, secretValue } from "@infra/core"
+import { Gateway } from "@infra/gateway"
 import {
   Branch,
   Export,
@@ -8,6 +9,7 @@ import {
   ServerlessImport,
   TiDBAutoscaling,
   TiDBPool,
+  TiDBServerTemplate,
 } from "@infra/serverless"
 import { Effect, TestClock } from "effect"
 import {
@@ -22,7 +24,7 @@ import {
   stateOf,
   statusOf,
 } from "../../core/test/support/Jobs.js"
-import { after, all } from "../../core/test/support/Running.js"
+import { after, all, inCloud, pools } from "../../core/test/support/Running.js"
 import { Job } from "./support/StandIns.js"
 import {
   addKeys,
@@ -101,6 +103,47 @@ story(
       }),
     )
     expect([yield* stateOf(ServerlessCluster, "stray"), yield* stages]).toEqual(["Failed KeyspaceMissing", ["Serving"]])
+  },
+)
+
+story(
+  "the whole tier comes back from an export, with nothing rebuilt",
+  withTenant(),
+  function* ({ world, program, start }) {
+    yield* after(apply(Branch, "b", { clusterName: "demo" }))
+    const facts = Effect.all([
+      keyspaceOf(),
+      keyspaceOf("b", Branch),
+      stages,
+      pools,
+      inCloud("load-balancer"),
+      launches("Restore"),
+    ])
+    const [before, secret] = [yield* facts, yield* secretOf()]
+    yield* program.stop
+    const kinds = [TiDBServerTemplate, TiDBPool, Gateway, Keyspace, ServerlessCluster, Branch]
+    const exported = yield* Effect.forEach(kinds, (kind) => Effect.map(world.list(kind), (found) => [kind, found]))
+    for (const [kind, found] of exported)
+      for (const { metadata } of found)
+        yield* Effect.zipRight(
+          world.patch(kind, metadata, { metadata: { finalizers: [] } }),
+          world.delete(kind, metadata),
+        )
+    for (const name of ["demo-connection", "b-connection"]) yield* world.delete(Secret, { name })
+    const { name, labels, annotations } = secret.metadata
+    yield* world.apply(Secret, { metadata: { name, labels, annotations }, type: secret.type, data: secret.data })
+    yield* start
+    for (const [kind, found] of exported)
+      for (const {
+        metadata: { name, labels, annotations, finalizers },
+        spec,
+      } of found)
+        yield* world.apply(kind, { metadata: { name, labels, annotations, finalizers }, spec })
+    yield* after()
+    expect([yield* facts, yield* connects(), yield* connects("b", Branch)]).toEqual([before, true, true])
+    expect((yield* secretOf()).data).toEqual(secret.data)
+    for (const kind of kinds)
+      for (const one of yield* world.list(kind)) expect(isReady(one), one.metadata.name).toBe(true)
   },
 )
 

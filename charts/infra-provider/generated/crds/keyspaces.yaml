@@ -219,6 +219,12 @@ spec:
                 tenant:
                   type: string
                   description: The id of the tenant that PD's record names.
+                tidbVersion:
+                  type: string
+                  description: The newest TiDB that has served it. No older one is started on it.
+                archiveFailure:
+                  type: string
+                  description: Why its archive has failed.
                 work:
                   type: object
                   properties:

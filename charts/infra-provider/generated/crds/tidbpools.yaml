@@ -353,12 +353,18 @@ spec:
                 stableRevision:
                   type: string
                   description: The last one that was rolled out whole.
+                trustedRevision:
+                  type: string
+                  description: One that has passed its trial. Until the pool's has, no tenant waits for a pod of it to start.
                 haltedRevision:
                   type: string
                   description: One whose pods have failed. While it is the pool's, new pods are of the stable one.
                 recoveryStopped:
                   type: boolean
                   description: Whether so many nodes look dead that no pod is moved or removed.
+                stuckMoves:
+                  type: integer
+                  description: How many pods must go, and have lately found no replacement.
                 machines:
                   type: integer
                   description: How many the node scaler asks for.

@@ -77,6 +77,8 @@ export const Keyspace = Crd.define({
     id: Field.optional(Schema.Int, "PD's id for it."),
     state: Field.optional(Schema.String, "Its state in PD."),
     tenant: Field.optional(Schema.String, "The id of the tenant that PD's record names."),
+    tidbVersion: Field.optional(Schema.String, "The newest TiDB that has served it. No older one is started on it."),
+    archiveFailure: Field.optional(Schema.String, "Why its archive has failed."),
     work: Field.optional(Work, "Its background work."),
   }),
   columns: [

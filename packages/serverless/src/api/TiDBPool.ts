@@ -99,11 +99,16 @@ export const TiDBPool = Crd.define({
     dataPlaneNamespace: Field.optional(Schema.String, "The namespace of its pods, in the Cluster's data plane."),
     revision: Field.optional(Schema.String, "A digest of all that new pods are made from."),
     stableRevision: Field.optional(Schema.String, "The last one that was rolled out whole."),
+    trustedRevision: Field.optional(
+      Schema.String,
+      "One that has passed its trial. Until the pool's has, no tenant waits for a pod of it to start.",
+    ),
     haltedRevision: Field.optional(
       Schema.String,
       "One whose pods have failed. While it is the pool's, new pods are of the stable one.",
     ),
     recoveryStopped: Field.optional(Schema.Boolean, "Whether so many nodes look dead that no pod is moved or removed."),
+    stuckMoves: Field.optional(Schema.Int, "How many pods must go, and have lately found no replacement."),
     machines: Field.optional(Schema.Int, "How many the node scaler asks for."),
     auditKeptSince: Field.optional(Schema.String, "The first day whose audit records have not been deleted."),
     endpoint: Field.optional(Endpoint, "The way in, as its Gateway has published it."),
@@ -118,6 +123,6 @@ export const TiDBPool = Crd.define({
 })
 export interface TiDBPool extends Kind.Type<typeof TiDBPool> {}
 
-/** What new pods are made from. */
+/** What warm pods, and those that replace outdated ones, are made from. */
 export const revisionInUse = ({ spec, status: { revision, stableRevision, haltedRevision } }: TiDBPool): string =>
   ((spec.upgradePaused || haltedRevision === revision) && stableRevision) || revision || ""

@@ -1,6 +1,6 @@
-import { Controller, Json, Kube, Rbac } from "@infra/core"
+import { Controller, Kube, Rbac } from "@infra/core"
 import { DisruptionBudget, Quantity, untracked } from "@infra/core/internal"
-import { Clock, Effect } from "effect"
+import { Clock, Effect, Record as Records } from "effect"
 import { labels } from "../api/Common.js"
 import { NodeScore } from "../api/NodeScore.js"
 import { TiDBPool } from "../api/TiDBPool.js"
@@ -32,7 +32,12 @@ const rulesOf = ({ spec, status }: TiDBPool, { parts }: Ledger) =>
   Effect.map(
     Effect.flatMap(Kube, (kube) => kube.get(TiDBServerTemplate, { name: spec.template })),
     (template): Rules => {
-      const { revision = "", stableRevision: stable = revision, haltedRevision: halted } = status
+      const {
+        revision = "",
+        stableRevision: stable = revision,
+        trustedRevision: trusted,
+        haltedRevision: halted,
+      } = status
       const sizeOf = (cpu: Quantity.Quantity, memory: Quantity.Quantity) => ({
         cores: Quantity.amount(cpu),
         bytes: Quantity.amount(memory),
@@ -46,40 +51,41 @@ const rulesOf = ({ spec, status }: TiDBPool, { parts }: Ledger) =>
       return {
         parts,
         maxMoving: spec.maxMoving,
-        rollout: { revision, stable, halted, isPaused: spec.upgradePaused === true },
+        rollout: { revision, stable, trusted, halted, isPaused: spec.upgradePaused === true },
         sizes,
       }
     },
   )
 
 /** No eviction takes a pod that has clients. So `kubectl drain` waits until the evicter has moved them. */
-const guard = (home: Home.Home, isWanted: boolean) =>
-  Effect.gen(function* () {
-    const [{ plane }, metadata] = [home.target, Home.metadataOf(home, "tidb")]
-    const selector = {
-      matchExpressions: [{ key: labels.state, operator: "In", values: ["activating", "active", "draining"] }],
-    }
-    // Of pods without a controller, a budget can only ask for a number.
-    if (isWanted)
-      return yield* Effect.asVoid(
-        plane.apply(DisruptionBudget, { metadata, spec: { selector, minAvailable: 1_000_000 } }),
-      )
-    const found = yield* plane.get(DisruptionBudget, metadata)
-    if (found) yield* plane.delete(DisruptionBudget, found)
-  })
+const guard = (home: Home.Home) => {
+  const selector = {
+    matchExpressions: [{ key: labels.state, operator: "In", values: ["activating", "active", "draining"] }],
+  }
+  // Of pods without a controller, a budget can only ask for a number.
+  const spec = { selector, minAvailable: 1_000_000 }
+  return home.target.plane.apply(DisruptionBudget, { metadata: Home.metadataOf(home, "tidb"), spec })
+}
 
 /** It is stored before any pod is touched, since the failed ones are all the evidence for a halt. */
-const record = (pool: TiDBPool, { rollout, isOutage }: Plan, machines: number | undefined, run: Controller.PlainRun) =>
+const record = (
+  pool: TiDBPool,
+  { rollout, isOutage, stuck }: Plan,
+  machines: number | undefined,
+  run: Controller.PlainRun,
+) =>
   Effect.gen(function* () {
     const { stableRevision, haltedRevision, recoveryStopped } = pool.status
-    const next = [rollout.stable, rollout.halted, isOutage || undefined, machines] as const
-    if (Json.equals(next, [stableRevision, haltedRevision, recoveryStopped, pool.status.machines])) return
-    yield* (yield* Kube).patchStatus(TiDBPool, pool, {
-      stableRevision: next[0],
-      haltedRevision: next[1] ?? null,
-      recoveryStopped: next[2] ?? null,
+    const next = {
+      stableRevision: rollout.stable,
+      trustedRevision: rollout.trusted ?? null,
+      haltedRevision: rollout.halted ?? null,
+      recoveryStopped: isOutage || null,
+      stuckMoves: stuck || null,
       machines: machines ?? null,
-    })
+    }
+    if (Records.every(next, (value, key) => value === (pool.status[key] ?? null))) return
+    yield* (yield* Kube).patchStatus(TiDBPool, pool, next)
     if (rollout.stable !== stableRevision)
       yield* run.event({ reason: "Upgraded", message: `Every tenant's pods are of the revision ${rollout.stable}` })
     if (rollout.halted && !haltedRevision)
@@ -99,7 +105,7 @@ const record = (pool: TiDBPool, { rollout, isOutage }: Plan, machines: number | 
 const carryOut = (
   home: Home.Home,
   stored: ReadonlyMap<string, Pod.TidbPod>,
-  { removals, reprieves, moves, resizes }: Plan,
+  { removals, reprieves, strandings, moves, resizes }: Plan,
   { count }: Ledger,
 ) =>
   Effect.gen(function* () {
@@ -113,6 +119,8 @@ const carryOut = (
     }
     for (const { pod, reason } of removals) yield* act(`Remove${reason}`, pod, (one) => Pod.discard(home, one))
     for (const pod of reprieves) yield* act("Reprieve", pod, (one) => Pod.setDeparture(home, one, undefined))
+    const now = yield* Clock.currentTimeMillis
+    for (const pod of strandings) yield* act("GiveUp", pod, (one) => Pod.strand(home, one, now))
     for (const { pod, departure } of moves)
       yield* act(`Move${departure.reason}`, pod, (one) => Pod.setDeparture(home, one, departure))
     for (const { pod, size, fits } of resizes)
@@ -157,7 +165,7 @@ export const make = (ledger: Ledger): Controller.Controller<Home.Services> =>
       yield* record(pool, decided, machines, run)
       yield* carryOut(home, seen.stored, decided, ledger)
       if (metadata.deletionTimestamp) return
-      yield* guard(home, isOn(parts, "evicter"))
+      yield* guard(home)
       yield* NodeScores.publish(home, isOn(parts, "nodeScore") ? fleet.standings : new Map())
     }),
   })

@@ -8,7 +8,7 @@ export type Step =
   | { readonly _tag: "Add"; readonly leaving?: PodView }
   | { readonly _tag: "Drain" | "Retire" | "Evict"; readonly pod: PodView }
 
-export const patience = {
+const patience = {
   /** Gateways may use a route for two seconds more. */
   routes: 5000,
   /** Then connections are cut. */
@@ -23,6 +23,10 @@ export interface Census {
 
 const isLeaving = ({ state, departure }: PodView) => state === "active" && departure !== undefined
 
+/** A replacement that has found no node, for a pod that stays after all or has gone. */
+const isOrphan = (family: ReadonlyArray<PodView>, { state, node, replaces }: PodView) =>
+  state === "activating" && !node && replaces && !family.some((other) => other.name === replaces && isLeaving(other))
+
 /** A pod and its replacement count as one. */
 export const counted = (family: ReadonlyArray<PodView>): ReadonlyArray<PodView> =>
   family.filter((pod) => isStaying(pod) && !family.some((other) => other.name === pod.replaces && isLeaving(other)))
@@ -35,6 +39,7 @@ export const proceed = (family: ReadonlyArray<PodView>, now: number, census: Cen
       const isEmpty = census?.loads.get(pod.name)?.connections === 0 && census.at >= pod.since + patience.routes
       return isEmpty || now >= pod.since + patience.connections ? [{ _tag: "Retire", pod }] : []
     }
+    if (isOrphan(family, pod)) return [{ _tag: "Retire", pod }]
     if (!isLeaving(pod)) return []
     const heir = family.find((other) => other.replaces === pod.name && isStaying(other))
     if (!heir) return [{ _tag: "Add", leaving: pod }]

@@ -1,11 +1,11 @@
 import { Array as Arrays } from "effect"
 import { isOn, type Part, type Parts } from "../Parts.js"
 import * as Nodes from "./policies/Nodes.js"
-import { type Fleet, isActive, type Policy, type Proposal } from "./policies/Policy.js"
+import { byTurn, type Fleet, isActive, isStranded, type Policy, type Proposal } from "./policies/Policy.js"
 import * as Sizing from "./policies/Sizing.js"
 import * as Upgrade from "./policies/Upgrade.js"
 import { hasRoom, rank, type Standing, scoreOf, standingsOf, wishOf, withPod } from "./Score.js"
-import type { Departure, NodeView, PodView, Size } from "./View.js"
+import { type Departure, isStaying, type NodeView, type PodView, type Size } from "./View.js"
 
 // What all the policies together want done to a pool, within its one budget. Nothing here has an effect.
 
@@ -23,6 +23,10 @@ export interface Plan {
   readonly removals: ReadonlyArray<{ readonly pod: PodView; readonly reason: "DeadNode" | "Stuck" | "Abnormal" }>
   /** Pods that are to stay after all. */
   readonly reprieves: ReadonlyArray<PodView>
+  /** Pods that have found no replacement in time, and give their place in the budget to others. */
+  readonly strandings: ReadonlyArray<PodView>
+  /** How many must go, and have lately been stranded. */
+  readonly stuck: number
   readonly moves: ReadonlyArray<{ readonly pod: PodView; readonly departure: Departure }>
   readonly resizes: ReadonlyArray<{ readonly pod: PodView; readonly size: Size; readonly fits: boolean }>
 }
@@ -42,17 +46,22 @@ export const fleetOf = (
   standings: standingsOf(nodes, pods),
 })
 
-/** Longer than a pod may take to start. A move that has not got further gives its place in the budget to others. */
+const mustLeave = ({ standings }: Fleet, pod: PodView) => standings.get(pod.node ?? "")?.node.state === "Leaving"
+
+const isNeedless = (fleet: Fleet, rollout: Upgrade.Rollout, pod: PodView) =>
+  pod.departure?.reason === "Maintenance"
+    ? !mustLeave(fleet, pod)
+    : pod.departure?.reason === "Upgrade" && !Upgrade.isOutdated(rollout, pod)
+
+/** Longer than a pod may take to start. */
 const giveUpMillis = 6 * 60_000
 
-const isNeedless = ({ now, standings }: Fleet, rollout: Upgrade.Rollout, pod: PodView) => {
-  if (!isActive(pod) || !pod.departure) return false
-  const { reason, since } = pod.departure
-  if (reason === "Maintenance") return standings.get(pod.node ?? "")?.node.state !== "Leaving"
-  return reason === "Upgrade" ? !Upgrade.isOutdated(rollout, pod) : now >= since + giveUpMillis
-}
+const isOverdue = ({ now, families }: Fleet, { name, keyspace = "", departure }: PodView) =>
+  departure !== undefined &&
+  now >= departure.since + giveUpMillis &&
+  !families.get(keyspace)?.some((heir) => heir.replaces === name && heir.node && isStaying(heir))
 
-/** Takes proposals in their order, one for each tenant, until the budget is used. `standings` gets the room that they take. */
+/** Takes proposals in their order, the stranded last, one for each tenant, until the budget is used. `standings` gets the room that they take. */
 const grant = (
   fleet: Fleet,
   proposals: ReadonlyArray<Proposal>,
@@ -64,7 +73,9 @@ const grant = (
     [...moving, ...fleet.pods.filter(({ state }) => state === "activating")].map(({ keyspace }) => keyspace),
   )
   const moves: Array<Plan["moves"][number]> = []
-  for (const { pod, reason, accepts, to } of proposals) {
+  const isLate = ({ pod }: Proposal) => isStranded(pod, fleet.now)
+  const again = proposals.filter((one) => isLate(one) && !one.accepts).sort((a, b) => byTurn(a.pod, b.pod))
+  for (const { pod, reason, accepts, to } of [...proposals.filter((one) => !isLate(one)), ...again]) {
     if (moving.length + moves.length >= maxMoving) break
     if (busy.has(pod.keyspace)) continue
     const departure = { reason, since: fleet.now, to }
@@ -99,9 +110,10 @@ const resizesOf = (fleet: Fleet, bounds: Sizing.Bounds, standings: Map<string, S
     return { pod, size, fits }
   })
 
+const nothing = { removals: [], reprieves: [], strandings: [], stuck: 0, moves: [], resizes: [] }
+
 export const plan = (fleet: Fleet, { parts, maxMoving, sizes, ...rules }: Rules): Plan => {
-  if (Nodes.looksLikeOutage(fleet))
-    return { isOutage: true, rollout: rules.rollout, removals: [], reprieves: [], moves: [], resizes: [] }
+  if (Nodes.looksLikeOutage(fleet)) return { isOutage: true, rollout: rules.rollout, ...nothing }
   const when = <A>(part: Part, find: (fleet: Fleet) => ReadonlyArray<A>) => (isOn(parts, part) ? find(fleet) : [])
   const rollout = Upgrade.judge(fleet, rules.rollout)
   const removals = [
@@ -127,11 +139,15 @@ export const plan = (fleet: Fleet, { parts, maxMoving, sizes, ...rules }: Rules)
     standings,
   )
   const resizes = sizes ? when("verticalSizing", (fleet) => resizesOf(fleet, sizes, standings)) : []
+  const active = fleet.pods.filter((pod) => isActive(pod) && isLeft({ pod }))
+  const isDue = (pod: PodView) => mustLeave(fleet, pod) || Upgrade.isOutdated(rollout, pod)
   return {
     isOutage: false,
     rollout,
     removals,
-    reprieves: fleet.pods.filter((pod) => isNeedless(fleet, rollout, pod) && isLeft({ pod })),
+    reprieves: active.filter((pod) => isNeedless(fleet, rollout, pod)),
+    strandings: active.filter((pod) => isOverdue(fleet, pod) && !isNeedless(fleet, rollout, pod)),
+    stuck: active.filter((pod) => isStranded(pod, fleet.now) && isDue(pod)).length,
     moves,
     resizes: resizes.filter((one) => isLeft(one) && !moves.some(({ pod }) => pod === one.pod)),
   }

@@ -5,7 +5,7 @@ import type { Home, Task } from "../pools/Home.js"
 import { listNodes, Node } from "./Nodes.js"
 
 /** Its value names the driver. Without one, any will do. */
-export const startupTaint = "serverless.pingcap.com/csi-not-ready"
+const startupTaint = "serverless.pingcap.com/csi-not-ready"
 
 const CsiNode = Kind.make({
   apiVersion: "storage.k8s.io/v1",

@@ -47,6 +47,8 @@ export interface PodView extends Size {
   readonly isUp: boolean
   readonly hasEnded: boolean
   readonly departure?: Departure | undefined
+  /** When a move of it was last given up. */
+  readonly strandedAt?: number | undefined
   /** The pod that it was made to take over from. */
   readonly replaces?: string | undefined
   /** An operator wants it moved: to this node, or with the empty text to any other. */

@@ -61,11 +61,18 @@ const findNode = (home: Home.Home, name: string) =>
     return node ? Effect.succeed(node) : notFound(`node ${name}`, home)
   })
 
+const sharedNodes = new Refusal({
+  code: "FAILED_PRECONDITION",
+  message: "the pool has no nodes of its own; cordon the node with kubectl, and it is emptied all the same",
+})
+
 const cordon = (unschedulable: true | null) =>
   operation(
     Schema.Struct({ pool, node: Fields.LongName }),
     ({ node }) => ({ kind: "Node", name: node }),
     Effect.fnUntraced(function* (home, { node }) {
+      // The right to operate one pool must not reach the nodes that the database itself runs on.
+      if (!home.pool.spec.workers) return yield* sharedNodes
       yield* home.target.plane.patch(Node, yield* findNode(home, node), { spec: { unschedulable } })
       return (yield* Pod.allIn(home)).filter(
         ({ metadata, spec }) => spec.nodeName === node && metadata.labels?.[labels.keyspace],

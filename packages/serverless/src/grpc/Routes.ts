@@ -57,21 +57,25 @@ const find = ({ pool, userPrefix }: Request) =>
 const backendsOf = (pods: ReadonlyArray<Pod.TidbPod>) =>
   pods.map((pod) => ({ pod: pod.metadata.name, host: pod.status?.podIP, port: Pod.portOf(pod) }))
 
-/** A gateway's word is not enough to remove a pod. Kubernetes must have lost sight of it too, or it must not answer us. */
-const dropSilent = (home: Home.Home, keyspace: string, suspects: ReadonlyArray<string>) =>
+/** A gateway's word is not enough. Kubernetes must have lost sight of the pod too, or it must not answer us. */
+const isSilent = (home: Home.Home, pod: Pod.TidbPod) =>
+  Pods.isReady(pod)
+    ? Effect.flatMap(Tidb, (tidb) => tidb.loadOf(home, pod)).pipe(
+        Effect.as(false),
+        Effect.catchIf(
+          (error) => error instanceof DatabaseError && !error.noTunnel,
+          () => Effect.succeed(true),
+        ),
+      )
+    : Effect.succeed(true)
+
+/** It may only be busy, so it keeps its clients. A tenant has one such pod, or it could collect them by overloading each. */
+const setSilentAside = (home: Home.Home, keyspace: string, suspects: ReadonlyArray<string>) =>
   Effect.gen(function* () {
-    const tidb = yield* Tidb
-    const pods = (yield* Pod.podsOf(home, keyspace)).filter(
-      (pod) => Pod.isServing(pod) && suspects.includes(pod.metadata.name),
-    )
-    for (const pod of pods)
-      yield* Pods.isReady(pod)
-        ? Effect.catchIf(
-            tidb.loadOf(home, pod),
-            (error) => error instanceof DatabaseError && !error.noTunnel,
-            () => Pod.discard(home, pod),
-          )
-        : Pod.discard(home, pod)
+    const pods = yield* Pod.podsOf(home, keyspace)
+    for (const pod of pods.filter((pod) => Pod.isServing(pod) && suspects.includes(pod.metadata.name)))
+      if ((yield* isSilent(home, pod)) && (yield* Pod.setAside(home, pod)) && !home.pool.status.recoveryStopped)
+        for (const earlier of pods.filter(Pod.isUnreachable)) yield* Pod.discard(home, earlier)
   })
 
 const leavingIn = (name: string) =>
@@ -155,7 +159,7 @@ export const make = (
           const { pool, userPrefix, unreachablePods = [] } = request
           const { route, home, keyspace } = yield* find(request)
           if (route.restriction) return route
-          yield* dropSilent(home, keyspace, unreachablePods)
+          yield* setSilentAside(home, keyspace, unreachablePods)
           const pods = yield* Fiber.join(fork(Effect.interruptible(wakes.get(Data.struct({ pool, userPrefix })))))
           return { ...route, backends: backendsOf(pods) }
         }),

@@ -10,6 +10,7 @@ import type { Ledger } from "../Ledger.js"
 import * as Home from "../pools/Home.js"
 import { isSuspended, scalingOf } from "../tenants/Find.js"
 import * as Pod from "./Pod.js"
+import { recordVersion } from "./Revisions.js"
 import * as Scaling from "./Scaling.js"
 import { addPod, viewsOf } from "./Start.js"
 import { Tidb } from "./Tidb.js"
@@ -83,7 +84,11 @@ const boundsOf = ({ pool }: Home.Home, { spec: { claim, stage }, status }: Keysp
 export const make = (ledger: Ledger): Controller.Controller<Home.Services> =>
   Controller.plain(Keyspace, {
     name: "tenant-pods",
-    permissions: [...Home.permissions, ...[TiDBAutoscaling, ServerlessCluster, NodeScore].map(Rbac.read)],
+    permissions: [
+      ...Home.permissions,
+      ...[TiDBAutoscaling, ServerlessCluster, NodeScore].map(Rbac.read),
+      Rbac.allow(Keyspace, ["patch"], "status"),
+    ],
     timeout: "6 minutes",
     backoff: { first: "250 millis", max: "30 seconds" },
 
@@ -106,6 +111,7 @@ export const make = (ledger: Ledger): Controller.Controller<Home.Services> =>
       yield* tidy(home, name, now)
       const [pods, bounds] = [yield* Pod.podsOf(home, name), yield* boundsOf(home, keyspace, now)]
       if (pods.length === 0 && bounds.least === 0) return void histories.delete(name)
+      yield* recordVersion(keyspace, pods)
 
       // A change to a pod brings us here early, and a rate over a moment says little.
       const wait = (before?.at ?? Number.NEGATIVE_INFINITY) + intervalMillis - now

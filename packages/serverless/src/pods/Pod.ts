@@ -28,7 +28,12 @@ export const annotations = {
   cold: "serverless.pingcap.com/cold",
   /** The cores that it may grow to. */
   capacity: "serverless.pingcap.com/capacity",
+  version: "serverless.pingcap.com/tidb-version",
   departure: "serverless.pingcap.com/departure",
+  /** When its last move was given up. */
+  stranded: "serverless.pingcap.com/move-given-up",
+  /** On one that is being drained because nobody could reach it. */
+  unreachable: "serverless.pingcap.com/unreachable",
   replaces: "serverless.pingcap.com/replaces",
   request: "serverless.pingcap.com/move-to",
   recommended: "serverless.pingcap.com/recommended",
@@ -44,6 +49,8 @@ export const revisionOf = ({ metadata }: TidbPod): string => metadata.labels?.[l
 export const sinceOf = (pod: TidbPod): number => Number(noted(pod, "since")) || 0
 export const portOf = (pod: TidbPod): number => Number(noted(pod, "port"))
 export const capacityOf = (pod: TidbPod): number => Number(noted(pod, "capacity")) || 1
+export const versionOf = (pod: TidbPod): string => noted(pod, "version") ?? ""
+export const isUnreachable = (pod: TidbPod): boolean => noted(pod, "unreachable") !== undefined
 export const isCold = (pod: TidbPod): boolean => noted(pod, "cold") !== undefined
 export const hasEnded = ({ status }: TidbPod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed"
 
@@ -80,6 +87,7 @@ export const viewOf = (pod: TidbPod, zone: string | undefined): PodView => {
     isUp: healthOf(pod).isUp && !hasEnded(pod),
     hasEnded: hasEnded(pod),
     departure: departure === undefined ? undefined : Option.getOrUndefined(decodeDeparture(departure)),
+    strandedAt: Number(noted(pod, "stranded")) || undefined,
     replaces: noted(pod, "replaces"),
     request: noted(pod, "request"),
   }
@@ -134,6 +142,15 @@ export const setDeparture = (home: Home, pod: TidbPod, departure: Departure | un
     departure: departure ? JSON.stringify(departure) : null,
     ...(departure?.reason === "Requested" && { request: null }),
   })
+
+export const strand = (home: Home, pod: TidbPod, now: number): Task<TidbPod | undefined> =>
+  note(home, pod, { departure: null, stranded: `${now}` })
+
+/** Takes its route away, and leaves it the clients that it may still have. */
+export const setAside = (home: Home, pod: TidbPod): Task<TidbPod | undefined> =>
+  Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    note(home, pod, { since: `${now}`, unreachable: "true" }, { [labels.state]: "draining" }),
+  )
 
 const quantitiesOf = ({ cores, bytes }: Size) => ({
   cpu: Quantity.formatCores(cores),
@@ -197,10 +214,8 @@ export const evict = ({ target }: Home, { metadata: { namespace, name, uid } }: 
   )
 }
 
-/** Gives how many pods the keyspace still had, even those that are stopping. */
-export const removeAll = ({ target: { plane }, namespace }: Home, keyspace: string): Task<number> =>
-  Effect.gen(function* () {
-    const pods = yield* plane.live.list(TidbPod, { namespace, labels: { [labels.keyspace]: keyspace } })
-    for (const pod of pods) yield* plane.delete(TidbPod, pod)
-    return pods.length
-  })
+/** Gives the pods that the keyspace still had, even those that are stopping. */
+export const removeAll = ({ target: { plane }, namespace }: Home, keyspace: string): Task<ReadonlyArray<TidbPod>> =>
+  Effect.tap(plane.live.list(TidbPod, { namespace, labels: { [labels.keyspace]: keyspace } }), (pods) =>
+    Effect.forEach(pods, (pod) => plane.delete(TidbPod, pod)),
+  )

@@ -54,6 +54,6 @@ export const controller: Controller.Controller<Home.Services> = Controller.plain
       if (!pod.metadata.labels?.[labels.keyspace]) yield* Pod.discard(home, pod)
     // A pool that is being deleted still wakes the tenants that hold it.
     for (let count = kept.length; count < spec.standby && !metadata.deletionTimestamp; count++)
-      yield* create(home, { wish: wishOf([]), seed: [now, yield* Random.next] })
+      yield* create(home, { revision: revisionInUse(pool), wish: wishOf([]), seed: [now, yield* Random.next] })
   }),
 })

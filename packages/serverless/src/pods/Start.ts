@@ -1,8 +1,7 @@
 import { isConflict, Json, Waiting } from "@infra/core"
-import { OwnConfigMap, Pods, untracked } from "@infra/core/internal"
-import { Clock, Effect, Random, Schema } from "effect"
+import { Pods, untracked } from "@infra/core/internal"
+import { Clock, Effect, Random } from "effect"
 import { labels } from "../api/Common.js"
-import { revisionInUse } from "../api/TiDBPool.js"
 import { Node, sitesOf, zoneLabel, zoneOf } from "../fleet/Nodes.js"
 import { rank, type Site, scores, type Wish, wishOf } from "../fleet/Score.js"
 import type { PodView } from "../fleet/View.js"
@@ -10,6 +9,7 @@ import * as Blueprint from "../pools/Blueprint.js"
 import { type Home, metadataOf, type Task } from "../pools/Home.js"
 import { components } from "../pools/Isolation.js"
 import * as Pod from "./Pod.js"
+import { blueprintOf, type Choice, choose } from "./Revisions.js"
 
 // Where a new pod comes from. Replicas of the manager that want one for the same keyspace reach for the same, so one wins.
 
@@ -43,25 +43,19 @@ const affinityOf = (sites: ReadonlyArray<Site>, wish: Wish, isUrgent: boolean) =
   }
 }
 
-const decodeBlueprint = Schema.decodeUnknownOption(Schema.parseJson(Blueprint.Blueprint))
-
 interface Order {
   /** Without one, it stands by. */
   readonly keyspace?: string
+  readonly revision: string
   readonly wish: Wish
   readonly replaces?: string | undefined
   /** What its name is made from. */
   readonly seed: unknown
 }
 
-export const create = (home: Home, { keyspace, wish, replaces, seed }: Order): Task<Pod.TidbPod> =>
+export const create = (home: Home, { keyspace, revision, wish, replaces, seed }: Order): Task<Pod.TidbPod> =>
   Effect.gen(function* () {
-    const [{ pool, namespace, target }, { annotations }] = [home, Pod]
-    const revision = revisionInUse(pool)
-    const stored = yield* target.plane.get(OwnConfigMap, { namespace, name: Blueprint.configMapOf(revision) })
-    const missing = () =>
-      new Waiting({ reason: "TiDBPoolNotReady", message: `Waiting for the config of TiDBPool ${pool.metadata.name}` })
-    const blueprint = yield* Effect.mapError(decodeBlueprint(stored?.data?.[Blueprint.keys.blueprint]), missing)
+    const [{ annotations }, blueprint] = [Pod, yield* blueprintOf(home, revision)]
     const [now, { first, count }] = [yield* Clock.currentTimeMillis, Blueprint.sqlPorts]
     const [name, port] = [`tidb-${Json.digest(seed).slice(0, 12)}`, yield* Random.nextIntBetween(first, first + count)]
     const marks = {
@@ -74,6 +68,7 @@ export const create = (home: Home, { keyspace, wish, replaces, seed }: Order): T
         [annotations.since]: `${now}`,
         [annotations.port]: `${port}`,
         [annotations.capacity]: `${blueprint.capacity}`,
+        [annotations.version]: blueprint.version,
         ...(keyspace && { [annotations.cold]: "true" }),
         ...(replaces && { [annotations.replaces]: replaces }),
         // Otherwise a pod without a controller keeps its node for ever. Those with clients have their budget.
@@ -81,19 +76,18 @@ export const create = (home: Home, { keyspace, wish, replaces, seed }: Order): T
       },
     }
     const affinity = affinityOf(yield* untracked(sitesOf(home)), wish, keyspace !== undefined && !replaces)
-    return yield* target.plane.create(Pod.TidbPod, {
+    return yield* home.target.plane.create(Pod.TidbPod, {
       metadata,
       spec: { ...Blueprint.podSpecOf(home, blueprint, { name, revision, port, keyspace }), ...{ affinity } },
     })
   })
 
 /** The warm pods that would do, the best first. Tenants who wake together each begin with another, on equally good nodes. */
-const standbyFor = (home: Home, keyspace: string, wish: Wish, isReplacing: boolean) =>
+const standbyFor = (home: Home, keyspace: string, wish: Wish, { revision, allows }: Choice) =>
   Effect.gen(function* () {
-    const isCurrent = (pod: Pod.TidbPod) => Pod.revisionOf(pod) === revisionInUse(home.pool)
-    const { haltedRevision } = home.pool.status
+    const isCurrent = (pod: Pod.TidbPod) => Pod.revisionOf(pod) === revision
     const ready = (yield* Pod.allIn(home, { [labels.state]: "standby" })).filter(
-      (pod) => Pods.isReady(pod) && (isCurrent(pod) || (!isReplacing && Pod.revisionOf(pod) !== haltedRevision)),
+      (pod) => Pods.isReady(pod) && allows(pod),
     )
     const sites = new Map((yield* sitesOf(home)).map((site) => [site.name, site]))
     const offers = ready
@@ -125,19 +119,19 @@ export const addPod = (home: Home, keyspace: string, leaving?: PodView): Task<Po
       home,
       had.filter(({ metadata }) => !metadata.deletionTimestamp),
     )
+    const choice = yield* choose(home, keyspace, leaving)
+    const { revision } = choice
     const pause = pauseAfter(
-      family.filter(({ state, revision }) => state === "failed" && revision === revisionInUse(home.pool)),
+      family.filter((pod) => pod.state === "failed" && pod.revision === revision),
       yield* Clock.currentTimeMillis,
     )
     if (pause > 0) return yield* waking(`${pause} millis`)
-    const idle = leaving
-      ? undefined
-      : family.find(({ state, isUp, departure }) => state === "draining" && isUp && !departure)
-    const kept = had.find(({ metadata }) => metadata.name === idle?.name)
+    const idle = family.filter(({ state, isUp, departure }) => !leaving && state === "draining" && isUp && !departure)
+    const kept = had.find((pod) => idle.some(({ name }) => name === pod.metadata.name) && !Pod.isUnreachable(pod))
     if (kept) return (yield* Pod.move(home, kept, "active")) ?? (yield* raced)
 
     const [wish, replaces] = [wishOf(family, leaving), leaving?.name]
-    for (const pod of (yield* standbyFor(home, keyspace, wish, leaving !== undefined)).slice(0, 8)) {
+    for (const pod of (yield* standbyFor(home, keyspace, wish, choice)).slice(0, 8)) {
       const claimed = yield* Pod.move(home, pod, "activating", { keyspace, replaces })
       if (claimed) return claimed
       if ((yield* plane.live.get(Pod.TidbPod, pod.metadata))?.metadata.labels?.[labels.keyspace] === keyspace)
@@ -148,7 +142,7 @@ export const addPod = (home: Home, keyspace: string, leaving?: PodView): Task<Po
       Math.floor((yield* Clock.currentTimeMillis) / 2000),
       had.map(({ metadata }) => metadata.uid).sort(),
     ]
-    return yield* Effect.catchIf(create(home, { keyspace, wish, replaces, seed }), isConflict, () => raced)
+    return yield* Effect.catchIf(create(home, { keyspace, revision, wish, replaces, seed }), isConflict, () => raced)
   })
 
 export const waking = (recheck: `${number} ${"millis" | "seconds"}`): Waiting =>

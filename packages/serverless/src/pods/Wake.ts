@@ -3,6 +3,7 @@ import { Pods } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
 import type { Home, Task } from "../pools/Home.js"
 import * as Pod from "./Pod.js"
+import { choose } from "./Revisions.js"
 import { addPod, waking } from "./Start.js"
 import { Tidb } from "./Tidb.js"
 
@@ -42,7 +43,11 @@ export const wake = (home: Home, keyspace: string): Task<readonly [Pod.TidbPod, 
     const pods = yield* Pod.podsOf(home, keyspace)
     const [first, ...others] = pods.filter(Pod.isServing)
     if (first) return [first, ...others] as const
-    const pod = pods.find(Pod.isIn("activating")) ?? (yield* addPod(home, keyspace))
+    const { allows } = yield* choose(home, keyspace)
+    // A replacement may be waiting for one full node, where any other would do now.
+    const isStranded = (pod: Pod.TidbPod) => Pod.viewOf(pod, undefined).replaces !== undefined && !pod.spec.nodeName
+    const coming = pods.find((pod) => Pod.isIn("activating")(pod) && allows(pod) && !isStranded(pod))
+    const pod = coming ?? (yield* addPod(home, keyspace))
     const active = Pod.isIn("active")(pod) ? pod : yield* advance(home, pod, keyspace)
     return active ? ([active] as const) : yield* waking("2 seconds")
   })

@@ -11,6 +11,7 @@ import { copies } from "./Secrets.js"
 
 export const Blueprint = Schema.Struct({
   image: Schema.String,
+  version: Schema.String,
   resources: Schema.Struct({ cpu: Schema.String, memory: Schema.String }),
   /** The cores that a pod may grow to. */
   capacity: Schema.Number,
@@ -68,6 +69,7 @@ export const render = (
     [keys.bootstrap]: bootstrap,
     [keys.blueprint]: JSON.stringify({
       image: `${images.tidb}:${version}`,
+      version,
       resources,
       capacity: Quantity.amount(spec.resize?.maxCpu ?? spec.cpu),
       given,

@@ -13,7 +13,7 @@ export const limitsIn = ({ spec: { perTenant } }: TiDBPool, asked: Limits): Limi
 })
 
 /** A count that has fallen has begun anew. What was used before there was a limit is not held against it. */
-export const tally = (before: Usage | undefined, counter: number, now: number): Usage => {
+const tally = (before: Usage | undefined, counter: number, now: number): Usage => {
   const month = monthOf(now)
   const added = !before ? 0 : counter >= before.counter ? counter - before.counter : counter
   return { month, requestUnits: (before?.month === month ? before.requestUnits : 0) + added, counter }

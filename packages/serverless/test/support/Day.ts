@@ -1,10 +1,11 @@
 // A pool of 10,000 tenants through one day, a minute at a time. Every decision is the product's own pure function. What is
-// simulated is the tenants' load, the scheduler, the cluster's autoscaler, and that a pod takes a minute to start.
+// simulated is the tenants' load, the warm pods, the cluster's autoscaler with machines that take two minutes, and the
+// scheduler, which also sees what else runs on a node. A pod takes a minute to start.
 
 import * as Drain from "../../src/fleet/Drain.js"
 import { fleetOf, plan } from "../../src/fleet/Plan.js"
 import * as Machines from "../../src/fleet/policies/Machines.js"
-import { hasRoom, rank, scoreOf, wishOf, withPod } from "../../src/fleet/Score.js"
+import { rank, scoreOf, wishOf, withPod } from "../../src/fleet/Score.js"
 import * as Scaling from "../../src/pods/Scaling.js"
 import * as Schedule from "../../src/worker/Schedule.js"
 
@@ -18,6 +19,15 @@ const randomOf = (seed) => () => {
   seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0
   return seed / 2 ** 32
 }
+
+const warmPods = 6
+
+/** The cores of DaemonSets, and on every fourth node of a gateway, which the policies know nothing of. */
+const hiddenOn = ({ name }) => (Number(name.slice(1)) % 4 === 0 ? 1.3 : 0.3)
+
+const fits = (pod, { node, pods }) =>
+  pods.reduce((sum, other) => sum + (other.node === node.name ? other.cores : 0), hiddenOn(node) + pod.cores) <=
+  node.cores
 
 const ordinary = {
   least: 0,
@@ -48,9 +58,12 @@ export class Day {
   now = 0
   serial = 0
   nodes = []
+  warm = []
   needs = undefined
   machines = 3
-  rollout = { revision: "old", stable: "old", halted: undefined, isPaused: false }
+  rollout = { revision: "old", stable: "old", trusted: undefined, halted: undefined, isPaused: false }
+  /** The revision whose pods fail. */
+  poison = undefined
   /** Whether sessions begin and end. */
   isLively = true
   /** Whether pods answer for their load. */
@@ -68,10 +81,11 @@ export class Day {
     this.awake = new Set(this.tenants.filter(({ bounds }) => bounds.least > 0))
     // A bad start, for the policies to mend.
     while (this.nodes.length < 4) this.addNode(["a"])
+    for (const node of this.nodes) node.state = "Ready"
   }
 
   get pods() {
-    return [...this.awake].flatMap(({ pods }) => pods)
+    return [...this.warm, ...[...this.awake].flatMap(({ pods }) => pods)]
   }
 
   note(action, tenant?) {
@@ -79,12 +93,13 @@ export class Day {
   }
 
   addNode(zones = ["a", "b", "c"]) {
-    const sizeOf = (zone) => this.nodes.filter((node) => node.zone === zone && node.state === "Ready").length
+    const sizeOf = (zone) =>
+      this.nodes.filter((node) => node.zone === zone && ["Ready", "Starting"].includes(node.state)).length
     const [zone] = zones.toSorted((a, b) => sizeOf(a) - sizeOf(b))
     this.nodes.push({
       name: `n${this.serial++}`,
       zone,
-      state: "Ready",
+      state: "Starting",
       cores: 8,
       bytes: 32 * gibibyte,
       usedAt: this.now,
@@ -106,7 +121,7 @@ export class Day {
   burst() {
     const coresOn = ({ name }) => this.pods.reduce((sum, pod) => sum + (pod.node === name ? pod.cores : 0), 0)
     const [{ name }] = this.nodes.toSorted((a, b) => coresOn(b) - coresOn(a))
-    for (const { keyspace } of this.pods.filter(({ node }) => node === name))
+    for (const { keyspace } of this.pods.filter(({ node, keyspace }) => node === name && keyspace))
       Object.assign(this.byName.get(keyspace), { busy: 1.9, usedUntil: this.now + 120 * minute })
   }
 
@@ -119,44 +134,59 @@ export class Day {
     this.stillSince = this.now
   }
 
+  podOf(state, revision) {
+    return { name: `p${this.serial++}`, state, since: this.now, revision, ...small, isUp: false, hasEnded: false }
+  }
+
+  get revisionInUse() {
+    return this.rollout.halted ? this.rollout.stable : this.rollout.revision
+  }
+
   add(tenant, leaving?) {
-    const revision = this.rollout.halted ? this.rollout.stable : this.rollout.revision
-    const pod = {
-      name: `p${this.serial++}`,
-      keyspace: tenant.name,
-      state: "activating",
-      since: this.now,
-      revision,
-      ...small,
-      isUp: false,
-      hasEnded: false,
+    const { stable, trusted } = this.rollout
+    const isNew = trusted === this.revisionInUse || leaving?.departure.reason === "Upgrade"
+    const pod = this.podOf("activating", isNew ? this.revisionInUse : stable)
+    tenant.pods.push({ ...pod, keyspace: tenant.name, replaces: leaving?.name, cpuSeconds: 0 })
+  }
+
+  /** Those of an old revision, or on a node that is going, are made again. */
+  keepWarm(standings) {
+    const isKept = ({ revision, node, state }) =>
+      state === "failed" ||
+      (revision === this.revisionInUse && (!node || !["Surplus", "Leaving"].includes(standings.get(node).node.state)))
+    this.warm = this.warm.filter(isKept)
+    while (this.warm.filter(({ state }) => state === "standby").length < warmPods) {
+      this.warm.push(this.podOf("standby", this.revisionInUse))
+      this.note("AddWarm")
     }
-    tenant.pods.push({ ...pod, replaces: leaving?.name, cpuSeconds: 0 })
+  }
+
+  remove(pod) {
+    const tenant = this.byName.get(pod.keyspace)
+    if (tenant) tenant.pods = tenant.pods.filter((other) => other !== pod)
+    else this.warm = this.warm.filter((other) => other !== pod)
   }
 
   /** The scheduler takes the first node that the manager prefers and that has room, and the autoscaler adds one if there is none. */
   place(standings) {
-    let isShort = false
-    for (const tenant of this.awake)
-      for (const pod of tenant.pods.filter(({ state }) => state === "activating")) {
-        const leaving = tenant.pods.find(({ name }) => name === pod.replaces)
-        const wish = wishOf(
-          tenant.pods.filter((other) => other !== pod),
-          leaving,
-        )
-        const sites = [...standings.values()]
-          .filter((one) => hasRoom(one, pod) && (!leaving || one.node.state === "Ready"))
-          .map((one) => ({ ...one.node, score: scoreOf(one) }))
-        const [site] = rank(sites, wish)
-        if (site) {
-          Object.assign(pod, { node: site.name, zone: site.zone, state: "active", isUp: true, since: this.now })
-          standings.set(site.name, withPod(standings.get(site.name), pod))
-        } else if (this.now >= pod.since + 5 * minute) tenant.pods = tenant.pods.filter((other) => other !== pod)
-        else if (!isShort && !wish.only && wish.notZones.length < 3) {
-          this.addNode(["a", "b", "c"].filter((zone) => !wish.notZones.includes(zone)))
-          isShort = true
-        }
-      }
+    for (const pod of this.pods.filter(({ node }) => !node)) {
+      const family = this.byName.get(pod.keyspace)?.pods.filter((other) => other !== pod) ?? []
+      const leaving = family.find(({ name }) => name === pod.replaces)
+      const [wish, isUrgent] = [wishOf(family, leaving), pod.keyspace && !leaving]
+      const sites = [...standings.values()]
+        .filter((one) => fits(pod, one) && (isUrgent || one.node.state === "Ready"))
+        .map((one) => ({ ...one.node, score: scoreOf(one) }))
+      const [site] = rank(sites, wish)
+      if (site) {
+        const isUp = pod.revision !== this.poison
+        const state = !isUp ? "failed" : pod.keyspace ? "active" : "standby"
+        if (isUrgent && !isUp) this.breaches.push(`${pod.keyspace} woke to a pod that failed`)
+        Object.assign(pod, { node: site.name, zone: site.zone, state, isUp, hasEnded: !isUp, since: this.now })
+        standings.set(site.name, withPod(standings.get(site.name), pod))
+      } else if (this.now >= pod.since + 5 * minute) this.remove(pod)
+      else if (!wish.only && wish.notZones.length < 3 && !this.nodes.some(({ state }) => state === "Starting"))
+        this.addNode(["a", "b", "c"].filter((zone) => !wish.notZones.includes(zone)))
+    }
   }
 
   measure(tenant) {
@@ -220,7 +250,7 @@ export class Day {
   tend() {
     const { pods, now } = this
     for (const pod of pods)
-      pod.usage = Scaling.usageOf(this.byName.get(pod.keyspace).history, pod.name, now - 3 * minute)
+      pod.usage = Scaling.usageOf(this.byName.get(pod.keyspace)?.history, pod.name, now - 3 * minute)
     this.needs = Machines.observe(this.needs, now, { nodes: this.nodes, pods }, 25)
     const wanted = Machines.wantedOf(this.needs, 3)
     const fleet = fleetOf(now, minute, Machines.withSurplus(this.nodes, pods, wanted), pods)
@@ -230,9 +260,12 @@ export class Day {
     if (decided.isOutage) this.note("Outage")
     else this.machines = wanted
     for (const { pod, reason } of decided.removals) {
-      const tenant = this.byName.get(pod.keyspace)
-      tenant.pods = tenant.pods.filter((other) => other !== pod)
-      this.note(reason, tenant)
+      this.remove(pod)
+      this.note(reason, this.byName.get(pod.keyspace))
+    }
+    for (const pod of decided.strandings) {
+      Object.assign(pod, { departure: undefined, strandedAt: now })
+      this.note("GiveUp", this.byName.get(pod.keyspace))
     }
     for (const pod of decided.reprieves) pod.departure = undefined
     for (const { pod, departure } of decided.moves)
@@ -254,6 +287,8 @@ export class Day {
 
   /** Keeps the minimum, and above it removes nodes that have been empty for ten minutes. Those that are cordoned or dead go once they are. */
   autoscale(standings) {
+    for (const node of this.nodes)
+      if (node.state === "Starting" && this.now >= node.usedAt + 2 * minute) node.state = "Ready"
     for (const node of this.nodes) if (standings.get(node.name)?.pods.length > 0) node.usedAt = this.now
     const ready = () => this.nodes.filter(({ state }) => state === "Ready").length
     for (const node of this.nodes.filter(
@@ -263,7 +298,7 @@ export class Day {
       this.nodes = this.nodes.filter((other) => other !== node)
       this.note("RemoveNode")
     }
-    while (ready() + this.nodes.filter(({ state }) => state === "Silent").length < this.machines) this.addNode()
+    while (this.nodes.filter(({ state }) => state !== "Leaving").length < this.machines) this.addNode()
   }
 
   work() {
@@ -280,9 +315,10 @@ export class Day {
   runUntil(hour) {
     for (; this.now < hour * 60 * minute; this.now += minute) {
       this.arrive()
-      if (this.isLively) this.work()
+      this.work()
       for (const tenant of this.awake) this.keep(tenant)
       const standings = this.tend()
+      this.keepWarm(standings)
       this.place(standings)
       this.autoscale(standings)
     }

@@ -17,12 +17,15 @@ export const [Pod, Job, Deployment] = [whole("v1", "Pod"), whole("batch/v1", "Jo
 /** By name: `{ id, state, config, rate, consumed, root, load }`. */
 export const keyspaces = World.state("PD", () => ({}))
 
-/** What a test can change. `jobs` is how their pods end: `well`, `badly` or `never`. Pods in `silent` do not answer. */
+/** What a test can change. `jobs` is how their pods end: `well`, `badly` or `never`. Pods in `silent` do not answer.
+ * A TiDB pod whose memory is `poison` fails, one whose memory is `huge` finds no node, and none finds room on a node in `full`. */
 export const mood = World.state("the mood", () => ({
   hasStandbyMode: true,
   jobs: "well",
   silent: [],
   poison: undefined,
+  huge: undefined,
+  full: [],
   started: [],
 }))
 
@@ -107,7 +110,7 @@ const meets = ({ metadata }, { key, operator, values }) =>
   values.includes(key === "metadata.name" ? metadata.name : metadata.labels[key]) === (operator === "In")
 
 /** Goes by affinity alone. Without any node, a pod runs nowhere. */
-const schedule = (pod) =>
+const schedule = (pod, { full, huge }) =>
   Effect.gen(function* () {
     const [kube, { nodeAffinity }] = [yield* Kube, pod.spec.affinity]
     const nodes = yield* kube.list(Node)
@@ -117,6 +120,8 @@ const schedule = (pod) =>
     const fitting = nodes.filter(
       (node) =>
         !node.spec.unschedulable &&
+        !full.includes(node.metadata.name) &&
+        pod.spec.containers[0].resources.limits.memory !== huge &&
         node.status.conditions[0].status === "True" &&
         [...matchFields, ...matchExpressions].every((term) => meets(node, term)),
     )
@@ -130,7 +135,7 @@ const schedule = (pod) =>
 const runPod = (state) => (given) =>
   Effect.gen(function* () {
     if (given.status || given.metadata.labels?.["app.kubernetes.io/component"] !== "tenant-tidb") return
-    const pod = yield* schedule(given)
+    const pod = yield* schedule(given, state)
     if (!pod) return
     const [{ args, resources }] = pod.spec.containers
     const lastTransitionTime = new Date(yield* Clock.currentTimeMillis).toISOString()
@@ -189,7 +194,7 @@ const runDeployment = (deployment) =>
     yield* (yield* Kube).patchStatus(Deployment, deployment, { observedGeneration: metadata.generation, ...counts })
   })
 
-/** How many of each have existed. */
+/** How many of each we have made. */
 export const launched = World.state("launches", () => ({ Job: 0, Restore: 0 }))
 
 /** A route that opened before root was set up is noted here, whenever that was. */
@@ -209,7 +214,7 @@ export const startWorkloads = Effect.gen(function* () {
   yield* watchRoutes
   const [seen, counts] = [new Set(), yield* launched]
   const count = ({ kind }, { metadata }) =>
-    Effect.sync(() => !seen.has(metadata.uid) && seen.add(metadata.uid) && counts[kind]++)
+    Effect.sync(() => metadata.labels && !seen.has(metadata.uid) && seen.add(metadata.uid) && counts[kind]++)
   const Restore = whole("pingcap.com/v1alpha1", "Restore")
   const all = [
     Controller.plain(Restore, { reconcile: (restore) => count(Restore, restore) }),

@@ -131,7 +131,7 @@ export const story = (name, given, body, parts = {}) =>
       const { controllers, layer } = programOf(parts)
       const program = yield* world.start(controllers, layer)
       yield* after(given(world))
-      yield* Effect.gen(() => body({ world, program }))
+      yield* Effect.gen(() => body({ world, program, start: world.start(controllers, layer) }))
     }).pipe(Effect.provide(World.layer)),
   )
 
@@ -158,7 +158,7 @@ export const survives = (name, { focus, ignore, ...scenario }) =>
   })
 
 /** Gives the pool's machines their Nodes, dealt out over three zones. */
-export const addNodes = (count) =>
+const addNodes = (count) =>
   Effect.gen(function* () {
     const [client, pool] = [yield* plane, yield* get(TiDBPool, "general")]
     const { id } = yield* Effect.provide(Owner.of(TiDBPool, pool), MemoryPorts.installation)

@@ -1,5 +1,6 @@
 import { Array as Arrays } from "effect"
-import type { NodeView, PodView } from "../View.js"
+import { hasRoom, type Standing, standingsOf, withPod } from "../Score.js"
+import type { NodeView, PodView, Size } from "../View.js"
 
 // How many machines a pool should have, and which it could do without.
 
@@ -10,6 +11,18 @@ const shrinkAfterMillis = 30 * 60_000
 
 const ready = (nodes: ReadonlyArray<NodeView>) => nodes.filter(({ state }) => state === "Ready")
 
+/** Pods come whole: of those that fit a node only once, each takes all of it. No number of nodes helps one that does not fit at all. */
+const shareOf = (pod: Size, node: Size) => {
+  const count = Math.floor(Math.min(node.cores / pod.cores, node.bytes / pod.bytes))
+  return count > 0 ? 1 / count : 0
+}
+
+/** A pod and its replacement count as one, or emptying a node would make it needed again. */
+const isLasting = ({ hasEnded, departure }: PodView) => !hasEnded && !departure
+
+/** Only the scheduler knows all that is on the nodes. While it finds no room for a pod, none of them is spare. */
+const isUnplaced = ({ node, since, hasEnded }: PodView, now: number) => !node && !hasEnded && now >= since + 15_000
+
 /** Without a node to go by, nothing is learnt. */
 export const observe = (
   before: Needs | undefined,
@@ -19,11 +32,10 @@ export const observe = (
 ): Needs | undefined => {
   const [model] = ready(nodes)
   if (!model) return undefined
-  const filled = pods.reduce(
-    (sum, { cores, bytes, hasEnded }) => sum + (hasEnded ? 0 : Math.max(cores / model.cores, bytes / model.bytes)),
-    0,
-  )
-  const need = { at: now, machines: Math.ceil(filled * (1 + headroomPercent / 100)) }
+  const filled = pods.filter(isLasting).reduce((sum, pod) => sum + shareOf(pod, model), 0)
+  const least = pods.some((pod) => isUnplaced(pod, now)) ? ready(nodes).length : 0
+  // Sevenths do not add up exactly.
+  const need = { at: now, machines: Math.max(Math.ceil(filled * (1 + headroomPercent / 100) - 1e-9), least) }
   // An earlier need that is no larger than this one can never be the most again.
   const earlier = (before ?? [{ at: now, machines: ready(nodes).length }]).filter(
     ({ at, machines }) => at > now - shrinkAfterMillis && machines > need.machines,
@@ -35,7 +47,19 @@ export const observe = (
 export const wantedOf = (needs: Needs, least: number): number =>
   Math.max(least, ...needs.map(({ machines }) => machines))
 
-/** Marks the emptiest nodes of the fullest zones, as many as there are too many. Once one is empty, the cluster's autoscaler removes it. */
+const fitOn = (standings: ReadonlyArray<Standing>, pods: ReadonlyArray<PodView>) => {
+  const left = [...standings]
+  return pods
+    .toSorted((a, b) => b.cores - a.cores)
+    .every((pod) => {
+      const place = left.findIndex((standing) => hasRoom(standing, pod))
+      const standing = left[place]
+      if (standing) left[place] = withPod(standing, pod)
+      return standing !== undefined
+    })
+}
+
+/** Marks the emptiest nodes of the fullest zones, as many as there are too many and the others have room for. Once one is empty, the cluster's autoscaler removes it. */
 export const withSurplus = (
   nodes: ReadonlyArray<NodeView>,
   pods: ReadonlyArray<PodView>,
@@ -43,9 +67,9 @@ export const withSurplus = (
 ): ReadonlyArray<NodeView> => {
   const count = ready(nodes).length - wanted
   if (count <= 0) return nodes
-  const loads = Arrays.groupBy(pods, ({ node }) => node ?? "")
+  const loads = Arrays.groupBy(pods.filter(isLasting), ({ node }) => node ?? "")
   const loadOf = ({ name }: NodeView) => loads[name]?.length ?? 0
-  const surplus = Object.values(Arrays.groupBy(ready(nodes), ({ zone }) => zone))
+  const candidates = Object.values(Arrays.groupBy(ready(nodes), ({ zone }) => zone))
     .flatMap((zone) =>
       zone
         .toSorted((a, b) => loadOf(b) - loadOf(a) || a.name.localeCompare(b.name))
@@ -53,5 +77,15 @@ export const withSurplus = (
     )
     .sort((a, b) => b.place - a.place || loadOf(a.node) - loadOf(b.node) || a.node.name.localeCompare(b.node.name))
     .slice(0, count)
-  return nodes.map((node) => (surplus.some((one) => one.node === node) ? { ...node, state: "Surplus" } : node))
+    .map(({ node }) => node)
+  const standings = [...standingsOf(ready(nodes), pods).values()]
+  const canGo = (going: ReadonlyArray<NodeView>) => {
+    const [kept, emptied] = Arrays.partition(standings, ({ node }) => going.includes(node))
+    return fitOn(
+      kept,
+      emptied.flatMap(({ pods }) => pods.filter(isLasting)),
+    )
+  }
+  while (!canGo(candidates)) candidates.pop()
+  return nodes.map((node) => (candidates.includes(node) ? { ...node, state: "Surplus" } : node))
 }

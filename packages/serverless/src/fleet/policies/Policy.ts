@@ -26,6 +26,13 @@ export type Policy = (fleet: Fleet) => ReadonlyArray<Proposal>
 export const isActive = ({ state }: PodView): boolean => state === "active"
 
 /** No pod is moved by choice this soon after it came, which is what keeps the policies from chasing each other. */
-export const restMillis = 10 * 60_000
+const restMillis = 10 * 60_000
 
 export const isRested = (pod: PodView, now: number): boolean => isActive(pod) && now >= pod.since + restMillis
+
+/** Whether a move of it has been given up within the hour. */
+export const isStranded = ({ strandedAt }: PodView, now: number): boolean =>
+  strandedAt !== undefined && now < strandedAt + 60 * 60_000
+
+/** Those that have never been stranded first, and then by how long ago that was. */
+export const byTurn = (a: PodView, b: PodView): number => (a.strandedAt ?? 0) - (b.strandedAt ?? 0)

@@ -12,13 +12,25 @@ const mebibyte = 2 ** 20
 const grown = (limit: number, used: number | undefined) =>
   used !== undefined && used > 0.8 * limit ? 1.5 * limit : limit
 
-/** Memory is never taken back, since TiDB may not be able to give it. A replacement is as large as what it replaces. */
-export const recommend = ({ now, families }: Fleet, pod: PodView, { least, most }: Bounds): Size => {
+/** A replacement is as large as what it replaces. Of another revision it needs only room for what that uses, so that a template can shrink. */
+const inherited = (pod: PodView, elder: PodView | undefined): Size =>
+  elder?.revision === pod.revision
+    ? elder
+    : {
+        cores: Math.min(1.25 * (elder?.usage?.cores ?? 0), elder?.cores ?? 0),
+        bytes: Math.min(1.25 * (elder?.usage?.bytes ?? 0), elder?.bytes ?? 0),
+      }
+
+/** Memory is never taken back, since TiDB may not be able to give it. */
+const recommend = ({ now, families }: Fleet, pod: PodView, { least, most }: Bounds): Size => {
   const { usage, keyspace = "", replaces } = pod
   const isOversized = usage && isRested(pod, now) && usage.peakCores < 0.3 * pod.cores
-  const elder = families.get(keyspace)?.find(({ name }) => name === replaces)
-  const cores = Math.max(isOversized ? 2 * usage.peakCores : grown(pod.cores, usage?.cores), elder?.cores ?? 0)
-  const bytes = Math.max(grown(pod.bytes, usage?.bytes), elder?.bytes ?? 0)
+  const floor = inherited(
+    pod,
+    families.get(keyspace)?.find(({ name }) => name === replaces),
+  )
+  const cores = Math.max(isOversized ? 2 * usage.peakCores : grown(pod.cores, usage?.cores), floor.cores)
+  const bytes = Math.max(grown(pod.bytes, usage?.bytes), floor.bytes)
   return {
     cores: cores === pod.cores ? cores : Math.min(Math.max(Math.ceil(cores * 10) / 10, least.cores), most.cores),
     bytes:

@@ -1,33 +1,42 @@
 import type { PodView } from "../View.js"
-import { type Fleet, isActive, type Policy } from "./Policy.js"
+import { byTurn, type Fleet, isActive, type Policy } from "./Policy.js"
 
 export interface Rollout {
   readonly revision: string
   readonly stable: string
+  readonly trusted: string | undefined
   readonly halted: string | undefined
   readonly isPaused: boolean
 }
-
-/** One failure may be a tenant's or a node's. Its retry gives the second. */
-const failuresToHalt = 2
 
 const hasFailed = ({ state, hasEnded }: PodView) => state === "failed" || hasEnded
 
 const isProven = ({ pods, now, settleMillis }: Fleet, revision: string) =>
   pods.some((pod) => pod.revision === revision && isActive(pod) && pod.isUp && now >= pod.since + settleMillis)
 
+/** On trial, one failure may be a node's, and its retry gives the second. Afterwards a few tenants' own troubles must not stop all. */
+const isFailing = ({ pods }: Fleet, revision: string, isOnTrial: boolean) => {
+  const own = pods.filter((pod) => pod.revision === revision)
+  const failed = own.filter(hasFailed)
+  const victims = new Set(failed.map(({ keyspace, name }) => keyspace ?? name))
+  return isOnTrial ? failed.length >= 2 : victims.size >= Math.max(2, own.length / 20)
+}
+
+/** No pod comes up, so there is none to try a revision in place of, and none to lose by it. */
+const isBarren = ({ pods, now, settleMillis }: Fleet, revision: string) =>
+  !pods.some(({ isUp }) => isUp) &&
+  pods.some((pod) => pod.revision !== revision && (hasFailed(pod) || now >= pod.since + settleMillis))
+
 /** A halt lasts until the revision changes, or an operator lifts it. */
 export const judge = (fleet: Fleet, before: Rollout): Rollout => {
-  const { revision, stable, halted, isPaused } = before
-  if (revision === stable) return { ...before, halted: undefined }
-  if (
-    halted === revision ||
-    fleet.pods.filter((pod) => pod.revision === revision && hasFailed(pod)).length >= failuresToHalt
-  )
-    return { ...before, halted: revision }
-  const isWhole =
-    !isPaused && isProven(fleet, revision) && fleet.pods.filter(isActive).every((pod) => pod.revision === revision)
-  return { ...before, stable: isWhole ? revision : stable, halted: undefined }
+  const { revision, stable, trusted, halted, isPaused } = before
+  const afresh = { ...before, trusted: undefined, halted: undefined }
+  if (revision === stable) return afresh
+  if (halted === revision || isFailing(fleet, revision, trusted !== revision)) return { ...afresh, halted: revision }
+  const isGood = isProven(fleet, revision)
+  if (isGood && !isPaused && fleet.pods.filter(isActive).every((pod) => pod.revision === revision))
+    return { ...afresh, stable: revision }
+  return isGood || trusted === revision || isBarren(fleet, revision) ? { ...afresh, trusted: revision } : afresh
 }
 
 /** Whether a pod is one to replace now. */
@@ -38,13 +47,16 @@ export const isOutdated = ({ revision, halted, isPaused }: Rollout, pod: PodView
 export const upgrader =
   (rollout: Rollout): Policy =>
   (fleet) => {
-    const { revision, stable } = rollout
-    const isTrusted = revision === stable || isProven(fleet, revision)
+    const { revision, stable, trusted } = rollout
+    const isTrusted = revision === stable || revision === trusted
     const isTrying = fleet.pods.some(
       (pod) => isActive(pod) && (pod.departure?.reason === "Upgrade" || pod.revision === revision),
     )
     const outdated = fleet.pods.filter((pod) => isActive(pod) && !pod.departure && isOutdated(rollout, pod))
-    return outdated.slice(0, isTrusted ? undefined : isTrying ? 0 : 1).map((pod) => ({ pod, reason: "Upgrade" }))
+    return outdated
+      .sort(byTurn)
+      .slice(0, isTrusted ? undefined : isTrying ? 0 : 1)
+      .map((pod) => ({ pod, reason: "Upgrade" }))
   }
 
 /** Failed pods are kept for their logs, and slow down their tenant's next try. Those of a revision on trial are kept longest. */
