@@ -1,11 +1,19 @@
 import { conditionOf, Kube, Network, Owner, Stalled, secretData, secretValue, Waiting } from "@infra/core"
-import { Conventions, Rules as Core, configOf, Jobs, notReady, OwnSecret, type Target } from "@infra/core/internal"
+import {
+  Conventions,
+  Rules as Core,
+  configOf,
+  connectionRef,
+  Jobs,
+  notReady,
+  OwnSecret,
+  type Target,
+} from "@infra/core/internal"
 import { Effect, Redacted } from "effect"
 import { Export, ServerlessImport, type TenantJob, TenantJobStatus } from "../api/Jobs.js"
 import * as Rules from "../api/Rules.js"
 import { type Endpoint, TiDBPool } from "../api/TiDBPool.js"
 import * as Home from "../pools/Home.js"
-import { connectionRef } from "../tenants/Connection.js"
 import { byAge, subjectOf } from "../tenants/Find.js"
 import { awaitEnd, jobOf, refOf, removeJob, type Tool } from "./Workload.js"
 

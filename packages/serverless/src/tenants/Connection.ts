@@ -1,16 +1,10 @@
-import { Json, Kind, Kube, Owner, type Ref, Secret, Stalled, secretData, secretValue, Waiting } from "@infra/core"
-import { newPassword, OwnSecret } from "@infra/core/internal"
+import { Json, Kind, Kube, Owner, Secret, Stalled, secretData, secretValue, Waiting } from "@infra/core"
+import { connectionRef, newPassword, OwnSecret } from "@infra/core/internal"
 import { Effect, Redacted } from "effect"
-import type { Tenant } from "../api/Tenant.js"
 import type { Task } from "../pools/Home.js"
 import { type Party, prefixOf, type Scene } from "./Scene.js"
 
 const revisionAnnotation = "serverless.pingcap.com/password-revision"
-
-export const connectionRef = ({ metadata }: Pick<Tenant, "metadata">): Ref => ({
-  namespace: metadata.namespace,
-  name: `${metadata.name}-connection`,
-})
 
 export interface Credentials {
   readonly user: string

@@ -5,7 +5,7 @@ import type { KubeError } from "../../../kube/Errors.js"
 import { contains } from "../../../kube/Json.js"
 import { controllerReference } from "../../../kube/Kind.js"
 import { Kube } from "../../../kube/Kube.js"
-import type { Ref } from "../../../kube/Meta.js"
+import type { HasMetadata, Ref } from "../../../kube/Meta.js"
 import { labelsOf, type Owner, owns } from "../../../ports/Owner.js"
 import { Stalled, Waiting } from "../../../runtime/Outcome.js"
 import { OwnSecret } from "../Kinds.js"
@@ -13,7 +13,7 @@ import { secretNames } from "../Layout.js"
 import type { Scene, Task } from "../Scene.js"
 import { findSecret } from "./Store.js"
 
-export const connectionRef = ({ metadata }: Cluster): Ref => ({
+export const connectionRef = ({ metadata }: HasMetadata): Ref => ({
   namespace: metadata.namespace,
   name: `${metadata.name}-connection`,
 })
