@@ -24,3 +24,7 @@ export const readySince = ({ metadata, status }: Pod): number | undefined => {
 }
 
 export const isReady = (pod: Pod): boolean => readySince(pod) !== undefined
+
+/** Takes a pod of any schema that has the phase. */
+export const hasEnded = ({ status }: { readonly status?: Pick<typeof Status.Type, "phase"> | null }): boolean =>
+  status?.phase === "Succeeded" || status?.phase === "Failed"

@@ -1,5 +1,5 @@
 import { isNotFound, type Kind, Owner, type Ref, type ResolvedConfig, Waiting } from "@infra/core"
-import { Jobs, OwnSecret, type Target } from "@infra/core/internal"
+import { Jobs, OwnSecret, Pods, type Target } from "@infra/core/internal"
 import { Clock, Effect } from "effect"
 import type { TenantJob } from "../api/Jobs.js"
 import { placementOf } from "../pools/Blueprint.js"
@@ -91,7 +91,7 @@ export const awaitEnd = (
     const [known] = yield* plane.list(Jobs.Pod, query)
     const pod = known ?? (Jobs.Pods.isOver(job) ? (yield* plane.live.list(Jobs.Pod, query))[0] : undefined)
     if (!pod && Jobs.Pods.isOver(job)) return {}
-    if (pod && Jobs.Pods.hasEnded(pod)) {
+    if (pod && Pods.hasEnded(pod)) {
       const log = plane.api.logs(pod.metadata, { container, tailLines: 500 })
       return Jobs.Pods.remainsOf(pod, yield* Effect.catchIf(log, isNotFound, () => Effect.succeed(undefined)))
     }
@@ -114,7 +114,7 @@ export const removeJob = (home: Home, owner: Owner.Owner): Target.Task =>
     if (job) yield* plane.delete(Jobs.BatchJob, job)
     const pods = yield* plane.live.list(Jobs.Pod, podsOf(ref.namespace, owner))
     for (const pod of pods) yield* plane.delete(Jobs.Pod, pod)
-    if (!pods.every(Jobs.Pods.hasEnded))
+    if (!pods.every(Pods.hasEnded))
       return yield* new Waiting({ reason: "Stopping", message: "Waiting for its pod to end", recheck: "2 seconds" })
     const secret = yield* plane.live.get(OwnSecret, ref)
     if (secret) yield* plane.delete(OwnSecret, secret)

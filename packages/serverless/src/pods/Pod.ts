@@ -52,7 +52,7 @@ export const capacityOf = (pod: TidbPod): number => Number(noted(pod, "capacity"
 export const versionOf = (pod: TidbPod): string => noted(pod, "version") ?? ""
 export const isUnreachable = (pod: TidbPod): boolean => noted(pod, "unreachable") !== undefined
 export const isCold = (pod: TidbPod): boolean => noted(pod, "cold") !== undefined
-export const hasEnded = ({ status }: TidbPod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed"
+export const hasEnded: (pod: TidbPod) => boolean = Pods.hasEnded
 
 /** Its kubelet's own last word. `Ready` also turns false when only the control plane has lost sight of the node. */
 export const healthOf = ({ status }: TidbPod): { readonly isUp: boolean; readonly since: number } => {

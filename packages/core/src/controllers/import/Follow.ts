@@ -3,6 +3,7 @@ import type { Import, ImportStatus } from "../../api/Import.js"
 import { isNotFound } from "../../kube/Errors.js"
 import type { Reads } from "../../kube/Kube.js"
 import type { StringMap } from "../../kube/Meta.js"
+import { hasEnded } from "../../kube/Pods.js"
 import { Importer } from "../../ports/Importer.js"
 import { labelsOf } from "../../ports/Owner.js"
 import { KubeEvent } from "../../runtime/Events.js"
@@ -121,7 +122,7 @@ const confirmEnded = (scene: Own, job: BatchJob) =>
   Effect.gen(function* () {
     const { live } = scene.target.plane
     const [latest, pods] = [yield* find(scene, live), yield* live.list(Pod, ownedBy(scene))]
-    if (latest?.metadata.uid !== job.metadata.uid || !pods.every(Pods.hasEnded)) return yield* awaitNews()
+    if (latest?.metadata.uid !== job.metadata.uid || !pods.every(hasEnded)) return yield* awaitNews()
     return pods
   })
 
@@ -163,7 +164,7 @@ export const follow = (scene: Own, job: BatchJob): Attempt =>
     const attempts = Math.max(attemptOf(job), run.status().attempts ?? 0)
     yield* run.report({ attempts })
     const pods = yield* target.plane.list(Pod, ownedBy(scene))
-    const active = pods.find((pod) => !Pods.hasEnded(pod))
+    const active = pods.find((pod) => !hasEnded(pod))
     if (active) return yield* Pods.hasStarted(active) ? watch(scene, active) : awaitStart(scene, job, active)
     const hasRun = Pods.isOver(job) || pods.some((pod) => attemptOf(pod) === attemptOf(job))
     return yield* hasRun ? conclude(scene, job, attempts) : awaitStart(scene, job, undefined)

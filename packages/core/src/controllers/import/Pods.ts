@@ -8,8 +8,6 @@ const stateOf = ({ status }: Pod) => status?.containerStatuses?.[0]?.state
 const conditionOf = ({ status }: Pod | BatchJob, wanted: string) =>
   status?.conditions?.find(({ type }) => type === wanted)
 
-export const hasEnded = ({ status }: Pod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed"
-
 export const hasStarted = ({ status }: Pod): boolean => (status?.phase ?? "Pending") !== "Pending"
 
 /** Whether Kubernetes will make no more pods for it. */

@@ -6,6 +6,7 @@ import type { JsonObject } from "../../kube/Json.js"
 import * as Kind from "../../kube/Kind.js"
 import type { Reads } from "../../kube/Kube.js"
 import { maybe } from "../../kube/Maybe.js"
+import { hasEnded } from "../../kube/Pods.js"
 import type { Owner } from "../../ports/Owner.js"
 import { Waiting } from "../../runtime/Outcome.js"
 import { OwnSecret } from "../cluster/Kinds.js"
@@ -135,7 +136,7 @@ export const remove = ({ plane, namespace }: Target, kind: typeof BrBackup, name
     const job = yield* plane.live.get(BatchJob, jobRef)
     if (job?.metadata.ownerReferences?.some((owner) => owner.name === name)) yield* plane.delete(BatchJob, job)
     const pods = yield* plane.live.list(Pod, { namespace, labels: { "job-name": jobRef.name } })
-    if (pods.every(({ status }) => status?.phase === "Succeeded" || status?.phase === "Failed")) return
+    if (pods.every(hasEnded)) return
     return yield* new Waiting({
       reason: "Stopping",
       message: `Waiting for the pod of ${jobRef.name} to end`,
