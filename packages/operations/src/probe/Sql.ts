@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { DatabaseError, type DatabaseInstance, type DatabaseLogin, secretData, secretValue } from "@infra/core"
-import { Layout, newPassword, OwnSecret, session, Target } from "@infra/core/internal"
+import { ensureUser, Layout, newPassword, OwnSecret, session, Target } from "@infra/core/internal"
 import { Effect, Option, Predicate, Redacted, Schema } from "effect"
 import type { Finding } from "./Reading.js"
 
@@ -31,8 +31,7 @@ const enrol = (instance: DatabaseInstance, root: Redacted.Redacted, { password }
     { action: `CREATE USER ${user}`, change: true, patience },
     async (query) => {
       await query(`CREATE TABLE IF NOT EXISTS ${table} (prober VARCHAR(32) PRIMARY KEY, token CHAR(36) NOT NULL)`)
-      await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [user, Redacted.value(password)])
-      await query("ALTER USER ?@'%' IDENTIFIED BY ? REQUIRE SSL ACCOUNT UNLOCK", [user, Redacted.value(password)])
+      await ensureUser(query, { user, password }, { alter: "REQUIRE SSL ACCOUNT UNLOCK" })
       await query(`GRANT SELECT, INSERT, UPDATE ON ${table} TO ?@'%'`, [user])
     },
   ).pipe(Effect.map(Option.isSome))

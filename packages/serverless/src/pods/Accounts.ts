@@ -1,5 +1,5 @@
 import type { DatabaseInstance } from "@infra/core"
-import { newPassword, session, type Target } from "@infra/core/internal"
+import { ensureUser, newPassword, session, type Target } from "@infra/core/internal"
 import { Effect, Option, Redacted } from "effect"
 import type { Root } from "./Tidb.js"
 
@@ -33,8 +33,7 @@ export const setUp = (instance: DatabaseInstance, root: Root): Target.Task<boole
   })
   const makeRoot = session(instance, { user: admin, password: adminPassword }, what(user), async (query) => {
     await query("DROP USER IF EXISTS 'root'@'%'")
-    await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", [user, Redacted.value(root.password)])
-    await query("ALTER USER ?@'%' IDENTIFIED BY ? ACCOUNT UNLOCK", [user, Redacted.value(root.password)])
+    await ensureUser(query, { user, password: root.password }, { alter: "ACCOUNT UNLOCK" })
     await query(`GRANT ${privileges} ON *.* TO ?@'%' WITH GRANT OPTION`, [user])
     await query(`/*T! ALTER USER '${user}'@'%' RESOURCE GROUP ${keyspace} */`)
   }).pipe(Effect.map(Option.isSome))

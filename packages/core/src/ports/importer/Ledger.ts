@@ -1,6 +1,7 @@
-import { Effect, Option, Redacted } from "effect"
+import { Effect, Option } from "effect"
 import { type DatabaseCall, DatabaseError } from "../database/Instance.js"
 import { type Query, session } from "../database/Session.js"
+import { ensureUser } from "../database/Users.js"
 import type { ImporterPort, Workspace } from "../Importer.js"
 import { quoted, read, schemasOf } from "./Checkpoints.js"
 
@@ -25,9 +26,7 @@ export const open: ImporterPort["open"] = (workspace) => {
   const { account, password } = workspace
   const what = { action: `create the account ${account}`, change: true }
   return asAdministrator(workspace, what, async (query) => {
-    const credentials = [account, Redacted.value(password)]
-    await query("CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ? REQUIRE SSL", credentials)
-    await query("ALTER USER ?@'%' IDENTIFIED BY ?", credentials)
+    await ensureUser(query, { user: account, password }, { create: "REQUIRE SSL" })
     // A dump may create any database, and views in other users' names.
     await query("GRANT ALL PRIVILEGES ON *.* TO ?@'%'", [account])
   }).pipe(Effect.map(Option.isSome))
