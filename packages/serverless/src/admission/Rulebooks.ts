@@ -1,5 +1,5 @@
 import { Cluster, Kube, type KubeError, Namespace, Network, Provider, ProviderType, Rbac } from "@infra/core"
-import { Rules as Core, isPicky } from "@infra/core/internal"
+import { Rules as Core } from "@infra/core/internal"
 import type { Fault, Rulebook } from "@infra/webhooks"
 import { Lookup } from "@infra/webhooks/internal"
 import { Clock, Effect } from "effect"
@@ -28,11 +28,10 @@ const toType = [Cluster, Network, Provider, ProviderType]
 const sameInstance = (object: Core.Proposed<{ spec: unknown }>, before: typeof object | undefined) =>
   Core.sameInstance(object.metadata, before?.metadata)
 
-/** The namespace is looked for only if one of the pools cares. */
-const labelsAround = ({ metadata }: Core.Proposed<{ spec: unknown }>, pools: ReadonlyArray<TiDBPool>) =>
-  pools.some(({ spec }) => isPicky(spec.allowedNamespaces))
-    ? Effect.map(find(Namespace, { name: metadata.namespace ?? "" }), (namespace) => namespace?.metadata.labels)
-    : Effect.succeed(undefined)
+const labelsAround = (object: Core.Proposed<{ spec: unknown }>, pools: ReadonlyArray<TiDBPool>) => {
+  const selectors = pools.map(({ spec }) => spec.allowedNamespaces)
+  return Effect.map(Lookup.findNamespace(object, selectors), (namespace) => namespace?.metadata.labels)
+}
 
 export const template: Book<TiDBServerTemplate> = {
   defaults: () => Effect.succeed({}),

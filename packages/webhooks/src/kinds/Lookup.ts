@@ -6,12 +6,13 @@ import {
   type Kind,
   Kube,
   type KubeError,
+  Namespace,
   type Network,
   Provider,
   ProviderType,
   type Ref,
 } from "@infra/core"
-import type { Rules } from "@infra/core/internal"
+import { isPicky, type Rules, type Selector } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { YieldWrap } from "effect/Utils"
 import type { Fault, Verdict } from "../Webhook.js"
@@ -34,6 +35,13 @@ export const findBeside = <Body, Input>(
   name: string,
 ): Effect.Effect<Kind.Stored<Body> | undefined, KubeError, Kube> =>
   find(kind, { namespace: object.metadata.namespace, name })
+
+/** The namespace of `object`, which is looked for only if one of the selectors cares. */
+export const findNamespace = (
+  { metadata }: { readonly metadata: DraftMeta },
+  selectors: ReadonlyArray<Selector>,
+): Effect.Effect<Kind.Type<typeof Namespace> | undefined, KubeError, Kube> =>
+  selectors.some(isPicky) ? find(Namespace, { name: metadata.namespace ?? "" }) : Effect.succeed(undefined)
 
 /**
  * A validator that asks the server itself before it refuses. The cache may lack an edit from the same

@@ -1,14 +1,12 @@
 import { Kube, Namespace, Network, Provider, ProviderType, Rbac } from "@infra/core"
-import { isPicky, Rules } from "@infra/core/internal"
+import { Rules } from "@infra/core/internal"
 import { Effect } from "effect"
 import type { Rulebook } from "../Webhook.js"
-import { checkParent, confirmed, find, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
+import { checkParent, confirmed, findNamespace, findOffer, keepsSpec, withInstanceId } from "./Lookup.js"
 
 const checkAdmission = Effect.fnUntraced(function* (object: Rules.Proposed<Network>, provider: Provider) {
   const kube = yield* Kube
-  const namespace = isPicky(provider.spec.allowedNamespaces)
-    ? yield* find(Namespace, { name: object.metadata.namespace ?? "" })
-    : undefined
+  const namespace = yield* findNamespace(object, [provider.spec.allowedNamespaces])
   // A rival from the same `kubectl apply` would not be in the cache yet. A name that we made up has none.
   const reads = Rules.network.choseShootName(object) ? kube.live : kube
   const namesakes = yield* reads.listMetadata(Network, { where: { "spec.shootName": object.spec.shootName ?? "" } })
