@@ -23,11 +23,9 @@ export type Throttles = (account: string, service: ServiceName, region: string) 
 
 /** One throttle for each thing that AWS counts, whichever credentials make the calls. */
 export const shared = (): Throttles => {
-  const throttles = new Map<string, Driver.Throttle>()
+  const throttleOf = Driver.throttles()
   return (account, service, region) => {
     const name = `${service} in the account ${account}${accountWide.includes(service) ? "" : `, ${region}`}`
-    const throttle = throttles.get(name) ?? new Driver.Throttle(name, limits[service])
-    throttles.set(name, throttle)
-    return throttle
+    return throttleOf(name, limits[service])
   }
 }

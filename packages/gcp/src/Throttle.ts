@@ -17,11 +17,6 @@ export type Throttles = (project: string, service: ServiceName) => Driver.Thrott
 
 /** One throttle for each project and service, whichever credentials make the calls. */
 export const shared = (): Throttles => {
-  const throttles = new Map<string, Driver.Throttle>()
-  return (project, service) => {
-    const name = `${service} in the project ${project}`
-    const throttle = throttles.get(name) ?? new Driver.Throttle(name, limits[service])
-    throttles.set(name, throttle)
-    return throttle
-  }
+  const throttleOf = Driver.throttles()
+  return (project, service) => throttleOf(`${service} in the project ${project}`, limits[service])
 }

@@ -77,3 +77,13 @@ export class Throttle {
     })
   }
 }
+
+/** Gives the same throttle whenever it is asked for the same name. */
+export const throttles = (): ((name: string, limit: Limit) => Throttle) => {
+  const known = new Map<string, Throttle>()
+  return (name, limit) => {
+    const throttle = known.get(name) ?? new Throttle(name, limit)
+    known.set(name, throttle)
+    return throttle
+  }
+}

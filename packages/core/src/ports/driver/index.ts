@@ -7,4 +7,4 @@ export { installationDigest, keyKeptFor, named, parseTag, siblingOf } from "./Ho
 export { abridged, allPages } from "./Lists.js"
 export { regionalShares } from "./Ranges.js"
 export { remains } from "./Remains.js"
-export { type Limit, Throttle } from "./Throttle.js"
+export { type Limit, Throttle, throttles } from "./Throttle.js"
