@@ -64,19 +64,7 @@ export const createdId = (id: string | undefined): Effect.Effect<string, CloudEr
   id ? Effect.succeed(id) : new CloudError({ kind: "Unavailable", message: "AWS accepted a create, but gave no id" })
 
 /** Gives the errors with this code another kind, where the caller knows better what they mean. */
-export const treat =
-  (code: string, kind: CloudError["kind"]) =>
-  <A>(call: CloudCall<A>): CloudCall<A> =>
-    Effect.mapError(call, (error) =>
-      hasCode(error, [code]) ? new CloudError({ kind, message: error.message, cause: error.cause }) : error,
-    )
+export const treat = Driver.treating(hasCode)
 
 /** Gives undefined in place of failing with one of these error codes. */
-export const tolerate =
-  (...codes: ReadonlyArray<string>) =>
-  <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
-    Effect.catchIf(
-      call,
-      (error) => hasCode(error, codes),
-      () => Effect.succeed(undefined),
-    )
+export const tolerate = Driver.tolerating(hasCode)

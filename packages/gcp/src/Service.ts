@@ -49,24 +49,12 @@ export const make = <Client, Call>(
 }
 
 /** Gives undefined in place of failing with one of these HTTP statuses. */
-export const tolerate =
-  (...statuses: ReadonlyArray<number>) =>
-  <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
-    Effect.catchIf(
-      call,
-      (error) => hasStatus(error, statuses),
-      () => Effect.succeed(undefined),
-    )
+export const tolerate = Driver.tolerating(hasStatus)
 
 export const unlessGone: <A, E>(call: Effect.Effect<A, E>) => Effect.Effect<A | undefined, E> = tolerate(404)
 
 /** Gives the errors with this HTTP status another kind, where the caller knows better what they mean. */
-export const treat =
-  (status: number, kind: CloudError["kind"]) =>
-  <A>(call: CloudCall<A>): CloudCall<A> =>
-    Effect.mapError(call, (error) =>
-      hasStatus(error, [status]) ? new CloudError({ kind, message: error.message, cause: error.cause }) : error,
-    )
+export const treat = Driver.treating(hasStatus)
 
 /** Checks an answer that no SDK has. The decoder's complaint is left out, since it would quote the answer. */
 export const decoded =
