@@ -37,17 +37,17 @@ const connect = async ({ endpoint, region, keys, lookup }: ObjectStoreAccess) =>
 /** Each call has a connection of its own, so that each is checked against the allow-list. */
 const serviceOf = (access: ObjectStoreAccess): Service<S3> => {
   const attempt = <A>(action: string, send: Send<S3, A>) =>
-    Effect.tryPromise({
-      try: async (abortSignal) => {
-        const client = await connect(access)
-        return send(client, { abortSignal }).finally(() => client.destroy())
-      },
-      catch: (cause) => classify(`s3:${action}`, cause),
-    }).pipe(
-      Effect.timeoutFail({
-        duration: "20 seconds",
-        onTimeout: () => new CloudError({ kind: "Unavailable", message: "it did not answer" }),
+    Driver.within(
+      "20 seconds",
+      `s3:${action}`,
+      Effect.tryPromise({
+        try: async (abortSignal) => {
+          const client = await connect(access)
+          return send(client, { abortSignal }).finally(() => client.destroy())
+        },
+        catch: (cause) => classify(`s3:${action}`, cause),
       }),
+    ).pipe(
       Effect.mapError(
         ({ kind, message, cause }) =>
           // We never make this bucket, so one that is missing is not about to show.
