@@ -17,3 +17,6 @@ export const didYouMean = (word: string, candidates: ReadonlyArray<string>): str
   const guess = nearest(word, candidates)
   return guess === undefined ? "" : `; did you mean ${guess}?`
 }
+
+/** Such as "1 node" or "2 nodes". */
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`

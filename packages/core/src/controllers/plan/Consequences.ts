@@ -4,6 +4,7 @@ import type { RawObject } from "../../kube/Api.js"
 import type { Write } from "../../kube/Draft.js"
 import { equals } from "../../kube/Json.js"
 import type { Intent } from "../../kube/Rehearsal.js"
+import { counted } from "../../kube/Spelling.js"
 import { TidbCluster } from "../cluster/Kinds.js"
 import { setNameOf } from "../cluster/Layout.js"
 import { revisionOf } from "../cluster/nodes/Render.js"
@@ -19,8 +20,6 @@ const shapeOf = (object: RawObject | undefined): Shape.Shape | undefined => {
   const body = Option.getOrUndefined(decodeTidb(object))
   return object && shape && body ? Shape.asRunning(shape, { ...body, metadata: object.metadata }) : shape
 }
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
 
 const ofNodes = (component: Component, from: Shape.Shape | undefined, to: Shape.Shape | undefined): Array<Intent> => {
   const [old, now] = [from?.[component], to?.[component]]

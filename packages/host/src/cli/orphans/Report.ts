@@ -1,4 +1,4 @@
-import { Orphans } from "@infra/core/internal"
+import { counted, Orphans } from "@infra/core/internal"
 import { Array as Arrays } from "effect"
 import { oneLine, table } from "../Output.js"
 
@@ -45,8 +45,6 @@ const sectionOf = (verdicts: Arrays.NonEmptyReadonlyArray<Orphans.Verdict>): Rea
   ]
   return [oneLine(`${owner}, in ${item.cloud}/${item.account}`), ...lines.map((line) => `  ${line}`), ""]
 }
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`
 
 export const listing = (installation: string, survey: Orphans.Survey, withRetained: boolean): Report => {
   const { verdicts, stock, gaps } = survey

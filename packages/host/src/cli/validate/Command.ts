@@ -1,4 +1,5 @@
 import { Namespace, Secret } from "@infra/core"
+import { counted } from "@infra/core/internal"
 import { Effect, Either } from "effect"
 import { kinds } from "../../Kinds.js"
 import * as Admit from "../Admit.js"
@@ -23,7 +24,7 @@ const external: Flag.Flag<ReadonlyArray<string>> = {
     ),
 }
 
-const counted = (count: number, noun: string): string => `${count || "no"} ${noun}${count === 1 ? "" : "s"}`
+const some = (count: number, noun: string): string => (count > 0 ? counted(count, noun) : `no ${noun}s`)
 
 export const command: Command.Command = Command.make({
   name: "validate",
@@ -57,8 +58,8 @@ export const command: Command.Command = Command.make({
       const checked = subjects.filter(({ ours }) => ours).length
       const [skipped, warnings, valid] = [subjects.length - checked, findings.length - errors, errors === 0]
       const others = skipped > 0 ? ` (and ${skipped} of other kinds, not checked)` : ""
-      const scope = `${counted(checked, "object")}${others} in ${counted(files.length, "file")}`
-      const report = [...findings.map(lineOf), `${scope}: ${counted(errors, "error")}, ${counted(warnings, "warning")}`]
+      const scope = `${some(checked, "object")}${others} in ${some(files.length, "file")}`
+      const report = [...findings.map(lineOf), `${scope}: ${some(errors, "error")}, ${some(warnings, "warning")}`]
 
       const printed = options.print && valid ? objects : undefined
       const json = {
