@@ -22,7 +22,7 @@ const copySandboxFiles = async () => {
 }
 
 export default defineConfig([
-  build("core", "index", "kube/index", "runtime/index", "testing/index", "internal", "kube/Spelling"),
+  build("core", "index", "kube/index", "runtime/index", "testing/index", "internal", "light", "kube/Spelling"),
   build("aws", "index"),
   build("gcp", "index"),
   build("gardener", "index"),

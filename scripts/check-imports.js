@@ -29,12 +29,15 @@ const ranks = {
   testing: 5,
   "index.ts": 5,
   "internal.ts": 5,
+  "light.ts": 5,
 }
 
 const cloudSdk = /^(@(aws-sdk|google-cloud|googleapis)\/|google-auth-library$)/
 const cloudName = /["'`](aws|gcp|azure|alicloud)["'`]/
 
 export const libraryOf = (specifier) => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/")
+
+const isHeavy = (specifier) => specifier.startsWith("@infra/") && specifier !== "@infra/core/internal/light"
 
 const relativeProblem = (name, [layer], target) => {
   if (target[0] === "..") return "leaves its package's source"
@@ -57,6 +60,9 @@ export const problemsOf = (name, manifest, path, text) => {
   const place = path.split(sep)
   const problems = ts.preProcessFile(text, true, true).importedFiles.flatMap(({ fileName }) => {
     if (fileName.startsWith("node:")) return []
+    if (name === "gateway" && place[0] === "doors" && isHeavy(fileName)) {
+      return [`the import of ${fileName} loads more than the doors may`]
+    }
     const problem = fileName.startsWith(".")
       ? relativeProblem(name, place, join(dirname(path), fileName).split(sep))
       : libraryProblem(name, manifest, fileName)

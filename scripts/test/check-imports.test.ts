@@ -10,6 +10,7 @@ test.each([
   ["core", "ports/A.ts", 'await import("@aws-sdk/client-s3")', /cloud SDK/],
   ["core", "controllers/A.ts", 'if (cloud === "aws") {}', /names a cloud/],
   ["gardener", "A.ts", 'import "@infra/aws"', /not allowed/],
+  ["gateway", "doors/A.ts", 'import "@infra/core/internal"', /more than the doors may/],
   ["host", "A.ts", 'import "../../core/src/index.js"', /leaves its package/],
   ["host", "A.ts", 'import "yaml"', /not a dependency/],
 ])("%s/%s may not hold %s", (name, path, text, problem) =>

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises"
+import { messageOf } from "@infra/core/internal/light"
 import { Effect, type Scope } from "effect"
-import { messageOf, StartError } from "./StartError.js"
+import { StartError } from "./StartError.js"
 
 /** Reads by path each time, as a mounted Secret changes by swapping a link. */
 export const read = (file: string): Effect.Effect<string, StartError> =>

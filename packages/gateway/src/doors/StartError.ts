@@ -2,5 +2,3 @@ import { Data } from "effect"
 
 /** A file or a port that the gateway needs cannot be used. */
 export class StartError extends Data.TaggedError("StartError")<{ readonly message: string }> {}
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
