@@ -4,3 +4,5 @@
  */
 
 export { messageOf } from "./kube/Errors.js"
+export * as Buckets from "./runtime/Buckets.js"
+export { Recent } from "./runtime/Recent.js"

@@ -1,5 +1,5 @@
+import type { Buckets } from "@infra/core/internal/light"
 import type { Duration } from "effect"
-import type { Rate } from "./Buckets.js"
 
 /** All are for one process. */
 export interface Limits {
@@ -8,11 +8,11 @@ export interface Limits {
   /** Default: 512. */
   readonly loginsPerAddress: number
   /** Look-ups that find nothing. Default: 5 a second, 20 at once. */
-  readonly unknownPrefixesPerAddress: Rate
+  readonly unknownPrefixesPerAddress: Buckets.Rate
   /** Default: 50 a second, 100 at once. */
-  readonly wakes: Rate
+  readonly wakes: Buckets.Rate
   /** Default: 1 a second, 3 at once. */
-  readonly wakesPerTenant: Rate
+  readonly wakesPerTenant: Buckets.Rate
   /** How long a client waits for a backend. Default: 60 seconds. */
   readonly hold: Duration.DurationInput
   /** How long one backend may take to answer. Default: 3 seconds. */

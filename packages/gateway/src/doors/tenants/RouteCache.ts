@@ -1,11 +1,10 @@
+import { Buckets, Recent } from "@infra/core/internal/light"
 import { Clock, Effect, type Scope } from "effect"
 import { Monitor } from "../Monitor.js"
 import * as Refusal from "../Refusal.js"
 import { type Route, Routes, RoutesError } from "../Routes.js"
-import * as Buckets from "./Buckets.js"
 import * as Flights from "./Flights.js"
 import type { Limits } from "./Limits.js"
-import { Recent } from "./Recent.js"
 
 export interface RouteCache {
   /** `undefined` if the prefix has no route. `origin` is who pays for looking up such a one. */

@@ -1,7 +1,7 @@
+import { Buckets } from "@infra/core/internal/light"
 import { Clock, Effect, Either, type Scope } from "effect"
 import { Monitor } from "../Monitor.js"
 import { type Route, Routes, RoutesError } from "../Routes.js"
-import * as Buckets from "./Buckets.js"
 import * as Flights from "./Flights.js"
 import type { Limits } from "./Limits.js"
 import type { RouteCache } from "./RouteCache.js"

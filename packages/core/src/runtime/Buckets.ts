@@ -9,7 +9,8 @@ export interface Rate {
 export interface Buckets {
   /** The milliseconds until the key has a token; 0 if it has one now. */
   readonly wait: (key: string, now: number) => number
-  readonly take: (key: string, now: number) => void
+  /** Default: one token. Taking none still keeps the key from being forgotten. */
+  readonly take: (key: string, now: number, count?: number) => void
 }
 
 export const make = ({ perSecond, burst }: Rate): Buckets => {
@@ -20,6 +21,6 @@ export const make = ({ perSecond, burst }: Rate): Buckets => {
   }
   return {
     wait: (key, now) => Math.ceil((Math.max(1 - tokensOf(key, now), 0) / perSecond) * 1000),
-    take: (key, now) => void buckets.set(key, { tokens: tokensOf(key, now) - 1, at: now }),
+    take: (key, now, count = 1) => void buckets.set(key, { tokens: tokensOf(key, now) - count, at: now }),
   }
 }
