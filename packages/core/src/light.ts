@@ -6,3 +6,4 @@
 export { messageOf } from "./kube/Errors.js"
 export * as Buckets from "./runtime/Buckets.js"
 export { Recent } from "./runtime/Recent.js"
+export * as Reread from "./runtime/Reread.js"

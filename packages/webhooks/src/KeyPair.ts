@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises"
 import * as path from "node:path"
 import { createSecureContext } from "node:tls"
-import { messageOf } from "@infra/core/internal"
+import { messageOf, Reread } from "@infra/core/internal/light"
 import { Data, Effect } from "effect"
 
 export class CertificateError extends Data.TaggedError("CertificateError")<{ readonly message: string }> {}
@@ -31,17 +31,8 @@ export const follow = (
   reread: Effect.Effect<KeyPair, CertificateError>,
   first: KeyPair,
   use: (pair: KeyPair) => void,
-): Effect.Effect<never> => {
-  let current = first
-  return reread.pipe(
-    Effect.tap((pair) => {
-      if (pair.cert === current.cert && pair.key === current.key) return Effect.void
-      current = pair
-      use(pair)
-      return Effect.logInfo("Loaded a new serving certificate")
-    }),
-    Effect.catchAll((error) => Effect.logWarning(error.message)),
-    Effect.delay("10 seconds"),
-    Effect.forever,
-  )
-}
+): Effect.Effect<never> =>
+  Reread.onChange(reread, first, (pair) => {
+    use(pair)
+    return Effect.logInfo("Loaded a new serving certificate")
+  })

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises"
-import { messageOf } from "@infra/core/internal/light"
+import { messageOf, Reread } from "@infra/core/internal/light"
 import { Effect, type Scope } from "effect"
 import { StartError } from "./StartError.js"
 
@@ -27,21 +27,17 @@ export const follow = <A>(
     const names = files.join(" and ")
     const build = (texts: ReadonlyArray<string>) =>
       Effect.try({
-        try: () => ({ texts, value: make(...texts) }),
+        try: () => make(...texts),
         catch: (error) => new StartError({ message: `cannot use ${names}: ${messageOf(error)}` }),
       })
-    let current = yield* Effect.flatMap(Effect.forEach(files, read), build)
-    yield* Effect.gen(function* () {
-      const texts = yield* Effect.forEach(files, read)
-      if (texts.every((text, i) => text === current.texts[i])) return
-      current = yield* build(texts)
-      yield* Effect.logInfo(`Loaded ${names} again`)
-    }).pipe(
-      Effect.catchAll(({ message }) => Effect.logWarning(message)),
-      Effect.delay("10 seconds"),
-      Effect.forever,
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
-    return () => current.value
+    const readAll = Effect.forEach(files, read)
+    const first = yield* readAll
+    let current = yield* build(first)
+    yield* Reread.onChange(readAll, first, (texts) =>
+      Effect.gen(function* () {
+        current = yield* build(texts)
+        yield* Effect.logInfo(`Loaded ${names} again`)
+      }),
+    ).pipe(Effect.interruptible, Effect.forkScoped)
+    return () => current
   })
