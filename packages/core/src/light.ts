@@ -4,6 +4,7 @@
  */
 
 export { messageOf } from "./kube/Errors.js"
+export { type Address, bind } from "./runtime/Bind.js"
 export * as Buckets from "./runtime/Buckets.js"
 export { Recent } from "./runtime/Recent.js"
 export * as Reread from "./runtime/Reread.js"

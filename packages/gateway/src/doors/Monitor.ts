@@ -1,7 +1,8 @@
 import { createServer } from "node:http"
+import type { Address } from "@infra/core/internal/light"
 import { Context, Effect, Layer, type Scope } from "effect"
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client"
-import { type Address, listen } from "./net/Listen.js"
+import { listen } from "./net/Listen.js"
 import type { StartError } from "./StartError.js"
 
 export type Door = "mysql" | "http"
