@@ -44,16 +44,19 @@ const dryPorts = Effect.gen(function* () {
   )
 })
 
+const controllersOf = (name: string) => Controllers.all.filter(({ kind }) => kind.kind === name)
+
+/** Whether a plan runs a controller for the kind of this name. */
+export const isRehearsed = (name: string): boolean => controllersOf(name).length > 0
+
 const partsOf = (performance: Performance): ReadonlyArray<Part> =>
-  Controllers.all
-    .filter(({ kind }) => kind.kind === performance.resource.kind)
-    .map((controller) => {
-      const wake = () => {
-        part.isDue = true
-      }
-      const part: Part = { controller, performance, reader: new Reader(wake), isDue: true, runs: 0, last: [] }
-      return part
-    })
+  controllersOf(performance.resource.kind).map((controller) => {
+    const wake = () => {
+      part.isDue = true
+    }
+    const part: Part = { controller, performance, reader: new Reader(wake), isDue: true, runs: 0, last: [] }
+    return part
+  })
 
 const play = (part: Part) =>
   Effect.gen(function* () {

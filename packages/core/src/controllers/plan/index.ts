@@ -12,6 +12,7 @@ import { Stage } from "./Stage.js"
 
 export type { Change } from "./Changes.js"
 export { enact, type Proposal, stored, toApply } from "./Proposal.js"
+export { isRehearsed } from "./Rehearse.js"
 export { type Entry, type Summary, summaryOf } from "./Report.js"
 export { layer } from "./Stage.js"
 

@@ -13,7 +13,7 @@ import * as Flag from "../Flag.js"
 import type { Subject } from "../manifests/Subjects.js"
 import { CommandError, print } from "../Output.js"
 import { propose } from "./Proposals.js"
-import { linesOf } from "./Text.js"
+import { linesOf, unrehearsedIn } from "./Text.js"
 
 const exitCodes = { unchanged: 0, error: 1, changes: 2 } as const
 
@@ -31,7 +31,8 @@ const conclude = (findings: ReadonlyArray<Finding>, entries: ReadonlyArray<Plan.
   const { result, ...counts } = summary
   const body = refusals > 0 ? ["The manifests would be refused, so there is no plan."] : linesOf(entries, summary)
   const text = [...findings.map(lineOf), ...(findings.length > 0 ? [""] : []), ...body]
-  return Effect.as(print({ json: { result, summary: counts, findings, objects: entries }, text }), exitCodes[result])
+  const json = { result, summary: counts, findings, objects: entries, unrehearsed: unrehearsedIn(entries) }
+  return Effect.as(print({ json, text }), exitCodes[result])
 }
 
 export const command: Command.Command = Command.make({

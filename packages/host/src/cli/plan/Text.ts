@@ -1,6 +1,7 @@
 import { keyOf } from "@infra/core"
-import type { Plan } from "@infra/core/internal"
+import { Plan } from "@infra/core/internal"
 import { Array as Arrays } from "effect"
+import { kinds } from "../../Kinds.js"
 import { oneLine, table } from "../Output.js"
 
 const signs = { create: "+", change: "~", restart: "!", delete: "-", none: " " } as const
@@ -61,7 +62,15 @@ const conclusionOf = ({ create, change, restart, delete: gone, open, errors }: P
   return `Plan: ${counts}${open ? ", and more may follow" : ""}.`
 }
 
+/** The kinds in a plan whose controllers belong to another process, and so have not run. */
+export const unrehearsedIn = (entries: ReadonlyArray<Plan.Entry>): ReadonlyArray<string> =>
+  kinds.map(({ kind }) => kind).filter((kind) => !Plan.isRehearsed(kind) && entries.some((one) => one.kind === kind))
+
+const caveatOf = (unrehearsed: ReadonlyArray<string>): ReadonlyArray<string> =>
+  unrehearsed.length > 0 ? [`Not planned: what the controllers of ${unrehearsed.join(", ")} would do.`] : []
+
 export const linesOf = (entries: ReadonlyArray<Plan.Entry>, summary: Plan.Summary): ReadonlyArray<string> => [
   ...entries.flatMap(sectionOf),
+  ...caveatOf(unrehearsedIn(entries)),
   summary.result === "unchanged" ? "No changes." : conclusionOf(summary),
 ]
