@@ -1,7 +1,7 @@
 import { Stalled, Waiting } from "@infra/core"
 import type { Shoot } from "./Kinds.js"
 
-export type State = "deleting" | "failed" | "hibernated" | "hibernating" | "waking" | "ready" | "progressing"
+type State = "deleting" | "failed" | "hibernated" | "hibernating" | "waking" | "ready" | "progressing"
 
 const healthChecks = ["APIServerAvailable", "ControlPlaneHealthy", "EveryNodeReady", "SystemComponentsHealthy"]
 

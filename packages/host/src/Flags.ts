@@ -3,7 +3,7 @@ import { commands } from "./cli/Commands.js"
 import { summaries } from "./roles/Names.js"
 import { type BindAddress, bindAddressForms, parseBindAddress, parseBoolean } from "./Values.js"
 
-export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
+class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
 
 interface Flag<A> {
   /** What stands for its value in the usage. A boolean has none, and never takes the next argument. */

@@ -6,7 +6,7 @@ import type { Flags } from "./Flags.js"
 import { variable } from "./Overrides.js"
 import type { StartupError } from "./StartupError.js"
 
-export type Lead = Election.Election["lead"]
+type Lead = Election.Election["lead"]
 
 const unopposed: Lead = (work) => work
 
@@ -39,7 +39,7 @@ export const make = (
     return lead
   })
 
-export interface Shutdown {
+interface Shutdown {
   /** Comes before anything is stopped. */
   readonly first: Effect.Effect<void>
   /** Comes once the work has stopped, and before the lease is released. */

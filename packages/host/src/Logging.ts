@@ -1,7 +1,7 @@
 import { Cause, HashMap, Inspectable, Layer, Logger, LogLevel } from "effect"
 import type { Flags } from "./Flags.js"
 
-export interface Output {
+interface Output {
   readonly write: (line: string) => unknown
   readonly isTTY?: boolean
 }

@@ -25,7 +25,7 @@ export interface Clients {
   readonly sts: STS
 }
 
-export interface Cloud {
+interface Cloud {
   readonly aws: Aws.Aws["Type"]
   readonly as: (accessKey: string) => Clients
   readonly inAccount: (account: string) => Promise<Clients>

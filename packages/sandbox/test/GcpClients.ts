@@ -21,7 +21,7 @@ export interface Operation {
 }
 
 /** Plain requests to Compute, for what the SDK would not send or what only sets the scene. `~` is the region. */
-export interface Project {
+interface Project {
   readonly project: string
   readonly path: (rest: string) => string
   readonly call: (verb: string, rest: string, body?: object) => Promise<Operation>
@@ -30,7 +30,7 @@ export interface Project {
   readonly network: (name: string, range: string) => Promise<void>
 }
 
-export interface Emulator {
+interface Emulator {
   readonly inProject: (project: string) => Project
   /** Waits for an operation, and gives `DONE` or its error. */
   readonly outcome: (operation: Operation) => Promise<string | undefined>

@@ -9,7 +9,7 @@ import type { Process } from "../src/shoot/Process.js"
 import * as Poll from "../src/system/Poll.js"
 import { metadataOf } from "./Objects.js"
 
-export interface Fixture {
+interface Fixture {
   readonly process: Process
   readonly annotations: Record<string, string>
   readonly log: Array<string>

@@ -1,6 +1,6 @@
 // Reading another program's metrics, in Prometheus's text format.
 
-export interface Sample {
+interface Sample {
   readonly labels: Readonly<Record<string, string>>
   readonly value: number
 }

@@ -15,7 +15,7 @@ const maxNanos = BigInt(maxSeconds * 1e9)
 export type Body = Either.Either<string, Review.Response>
 
 /** Calls `use` once, as soon as the body has come or is refused. */
-export type Read = (request: IncomingMessage, use: (body: Body) => void) => void
+type Read = (request: IncomingMessage, use: (body: Body) => void) => void
 
 const refused = (code: number, problem: string): Body => Either.left(Review.refused(code, `the request ${problem}`))
 

@@ -9,7 +9,7 @@ interface Paged {
   readonly NextToken?: string | undefined
 }
 
-export interface Query extends Paged {
+interface Query extends Paged {
   readonly Filters: Array<Filter>
 }
 

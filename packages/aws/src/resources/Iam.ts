@@ -28,7 +28,7 @@ export const listed = <Page extends { readonly Marker?: string | undefined }>(
   )
 
 /** One way in which a role or a user comes by permissions. */
-export interface Source {
+interface Source {
   /** Completes "had to ... <name>". */
   readonly removal: string
   readonly list: CloudCall<ReadonlyArray<string>>

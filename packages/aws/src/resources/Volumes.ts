@@ -5,7 +5,7 @@ import type { Session } from "../Session.js"
 import { filtered } from "./Ec2.js"
 
 /** A volume or a snapshot. */
-export interface KeyUser {
+interface KeyUser {
   readonly id: string
   readonly deleting: boolean
 }

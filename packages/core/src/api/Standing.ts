@@ -5,7 +5,7 @@ import type { Kind } from "../kube/Kind.js"
 import { conditionOf, isReady, Status } from "../runtime/Status.js"
 import { annotations, finalizer } from "./Names.js"
 
-export type Mark = "Malformed" | "Suspended" | "Deleting" | "NotObserved" | "Stalled"
+type Mark = "Malformed" | "Suspended" | "Deleting" | "NotObserved" | "Stalled"
 
 /** How an object is doing, for a person. */
 export interface Standing {

@@ -92,7 +92,7 @@ export const TiCDC = Crd.define({
 })
 export interface TiCDC extends Kind.Type<typeof TiCDC> {}
 
-export interface Stream {
+interface Stream {
   readonly name: string
   readonly sinkCluster?: string | undefined
   readonly paused: boolean

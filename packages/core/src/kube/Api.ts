@@ -25,7 +25,7 @@ export type WatchEvent =
   | { readonly type: "ADDED" | "MODIFIED" | "DELETED"; readonly object: RawObject }
   | { readonly type: "BOOKMARK"; readonly resourceVersion: string }
 
-export type Patch =
+type Patch =
   | { readonly type: "merge"; readonly body: JsonObject; readonly subresource?: "status" | "resize" | undefined }
   | { readonly type: "apply"; readonly body: JsonObject }
 

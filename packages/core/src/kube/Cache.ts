@@ -10,7 +10,7 @@ import type { WriteResult } from "./Store.js"
 import type { WatchState } from "./Telemetry.js"
 
 /** What a write left on the server: an object, or no object with this uid. */
-export type Written = RawObject | { readonly gone: string }
+type Written = RawObject | { readonly gone: string }
 
 /** A `conditional` write holds only for the version that was read, or only if there is no object. */
 export type Manner = "conditional" | "apply" | "delete"

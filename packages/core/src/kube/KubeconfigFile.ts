@@ -44,7 +44,7 @@ const File = Schema.Struct({
   contexts: optional(Schema.Array(Schema.Struct({ name: Text, context: Context }))),
   "current-context": text,
 })
-export type File = typeof File.Type
+type File = typeof File.Type
 
 /** What one context names. */
 export interface Access {

@@ -15,7 +15,7 @@ export interface Request {
 }
 
 /** Gets one response. After `onEnd` or `onError`, or once the exchange is cancelled, nothing more is called. */
-export interface Receiver {
+interface Receiver {
   readonly onResponse: (status: number, headers: http.IncomingHttpHeaders) => void
   /** Text is decoded across chunks, so no character is ever split. */
   readonly onText: (text: string) => void

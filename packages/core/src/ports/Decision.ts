@@ -16,14 +16,14 @@ interface Doubt {
   readonly recheckMillis: number
 }
 
-export type ToEnsure =
+type ToEnsure =
   | Doubt
   | { readonly _tag: "Create" }
   | { readonly _tag: "Keep"; readonly kept: Found; readonly duplicates: ReadonlyArray<Found> }
   | { readonly _tag: "Foreign"; readonly id: string }
   | { readonly _tag: "Lost"; readonly id: string }
 
-export type ToRemove =
+type ToRemove =
   | Doubt
   | { readonly _tag: "Foreign"; readonly id: string }
   | { readonly _tag: "Delete"; readonly ours: ReadonlyArray<Found> }

@@ -1,6 +1,6 @@
 import { Context, Layer } from "effect"
 
-export interface InstallationOptions {
+interface InstallationOptions {
   /** Tells this control plane's cloud resources from another's. Changing it abandons all that exist. */
   readonly id: string
   /** Reconcile only objects of these ProviderTypes. Default: all. */

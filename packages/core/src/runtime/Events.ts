@@ -28,7 +28,7 @@ export interface Event {
 }
 
 /** Records an Event. It never blocks or fails: when the buffer is full, the Event is dropped. */
-export type Recorder = (resource: Kind.Resource, about: ObjectMeta, event: Event) => Effect.Effect<void>
+type Recorder = (resource: Kind.Resource, about: ObjectMeta, event: Event) => Effect.Effect<void>
 
 interface Series {
   readonly ref: Ref

@@ -11,7 +11,7 @@ const Spec = Schema.Struct({
   renewTime: Schema.optional(Schema.String),
   leaseTransitions: Schema.optional(Schema.Number),
 })
-export type Spec = typeof Spec.Type
+type Spec = typeof Spec.Type
 
 export const Lease = Kind.make({
   apiVersion: "coordination.k8s.io/v1",

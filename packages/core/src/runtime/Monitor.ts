@@ -11,7 +11,7 @@ export interface LoopState {
   readonly running: () => ReadonlyArray<number>
 }
 
-export interface LoopMonitor {
+interface LoopMonitor {
   readonly ready: () => void
   readonly delayed: () => void
   readonly finished: (run: {
@@ -26,7 +26,7 @@ export interface LoopMonitor {
   readonly stopped: () => void
 }
 
-export interface ElectionMonitor {
+interface ElectionMonitor {
   readonly slowPath: () => void
   readonly stopped: () => void
 }

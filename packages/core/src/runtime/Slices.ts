@@ -4,7 +4,7 @@ const sliceMillis = 10
 const longTurnMillis = 100
 
 /** Keeps a controller from taking the event loop away from timers and sockets, the lease's among them. */
-export interface Slices {
+interface Slices {
   /**
    * Whether another reconcile may start in this turn of the event loop. Those that read only caches would otherwise
    * follow each other as microtasks, however many there are.

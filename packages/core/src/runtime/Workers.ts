@@ -28,7 +28,7 @@ export interface Result {
   readonly gone: boolean
 }
 
-export interface Workers {
+interface Workers {
   readonly notice: (change: Change) => void
   /**
    * Hands out work until interrupted; interruption stops the reconciles under way and waits for them. Of all that was

@@ -14,7 +14,7 @@ export interface Revision {
   readonly after: RawObject | undefined
 }
 
-export interface Held {
+interface Held {
   readonly resource: Resource
   readonly object: RawObject
 }

@@ -3,7 +3,7 @@ import { sep } from "node:path"
 import ts from "typescript"
 
 /** A place where a driver calls its cloud: `service.read(label, send)` or `service.change(label, send)`. */
-export interface Site {
+interface Site {
   readonly file: string
   /** The label's source, quotes included. */
   readonly label: string

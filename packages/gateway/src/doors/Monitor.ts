@@ -7,7 +7,7 @@ import type { StartError } from "./StartError.js"
 
 export type Door = "mysql" | "http"
 
-export interface Instruments {
+interface Instruments {
   readonly registry: Registry
   readonly connections: Gauge<"door">
   readonly logins: Counter<"door" | "outcome">

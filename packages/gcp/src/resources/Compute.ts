@@ -105,7 +105,7 @@ export const remove = (session: Session, path: string): Started =>
 /** The form in which Compute Engine takes a `requestId`. */
 export const asUuid = (request: string): string => request.replace(/^(.{8})(.{4}).(.{3}).(.{3})/, "$1-$2-4$3-8$4-")
 
-export interface Draft {
+interface Draft {
   readonly name: string
   readonly description: string
 }

@@ -5,7 +5,7 @@ import type { Session } from "../Session.js"
 import { pathOf } from "./Compute.js"
 
 /** A disk or a snapshot. */
-export interface KeyUser {
+interface KeyUser {
   readonly id: string
   readonly deleting: boolean
 }

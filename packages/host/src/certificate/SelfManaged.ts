@@ -18,7 +18,7 @@ import { CertificateError, type KeyPair } from "@infra/webhooks"
 import { Array as Arrays, Clock, Duration, Effect, Schema } from "effect"
 import { bundleOf, flawOf, hostsOf, issue, type Material } from "./Material.js"
 
-export interface Options {
+interface Options {
   readonly namespace: string
   readonly secret: string
   /** The name of both webhook configurations. */

@@ -8,7 +8,7 @@ import { read } from "./manifests/Reader.js"
 import { findingOf, type Subject, subjectsOf } from "./manifests/Subjects.js"
 import { CommandError, type Output } from "./Output.js"
 
-export interface Gathered {
+interface Gathered {
   readonly files: ReadonlyArray<string>
   /** Parents first. */
   readonly subjects: ReadonlyArray<Subject>

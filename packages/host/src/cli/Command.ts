@@ -9,7 +9,7 @@ export interface Failure {
   readonly remedy?: string | undefined
 }
 
-export interface Definition<F extends Flag.Flags> {
+interface Definition<F extends Flag.Flags> {
   readonly name: string
   /** What follows the name in the usage, such as `-f PATH [flags]`. */
   readonly usage: string

@@ -4,7 +4,7 @@ import * as Flags from "../Flags.js"
 import * as Roles from "../roles/Names.js"
 import { commands, type Entry } from "./Commands.js"
 
-export type Intent =
+type Intent =
   | { readonly _tag: "Command"; readonly load: Entry["load"]; readonly args: ReadonlyArray<string> }
   | { readonly _tag: "Host"; readonly flags: Flags.Flags; readonly role?: Roles.Name }
   | { readonly _tag: "Help" }

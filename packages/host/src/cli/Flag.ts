@@ -79,7 +79,7 @@ export const context: Flag<string | undefined> = text({
   help: "the kubeconfig's context (default: its current one)",
 })
 
-export interface Arguments {
+interface Arguments {
   readonly given: ReadonlyMap<string, ReadonlyArray<string>>
   readonly operands: ReadonlyArray<string>
   readonly problems: ReadonlyArray<string>

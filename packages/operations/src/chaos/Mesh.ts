@@ -28,7 +28,7 @@ const kindOf = (kind: string) =>
     schema,
   })
 
-export type ChaosKind = ReturnType<typeof kindOf>
+type ChaosKind = ReturnType<typeof kindOf>
 export type Chaos = Kind.Type<ChaosKind>
 
 export const kinds: Readonly<Record<"pod" | "network" | "io" | "stress" | "time", ChaosKind>> = {

@@ -53,7 +53,7 @@ export const pack = (revision: Revision): Either.Either<string, string> => {
     : Either.right(packed.toString("base64"))
 }
 
-export interface Shelf {
+interface Shelf {
   readonly last: Revision | undefined
   /** A conflict if the ConfigMap has changed since `last` was read. */
   readonly replace: (packed: string) => Effect.Effect<void, KubeError>

@@ -7,7 +7,7 @@ import { KeyPair } from "@infra/webhooks/internal"
 import { Effect, FiberSet, type Scope } from "effect"
 import * as Refusal from "./Refusal.js"
 
-export interface Place {
+interface Place {
   readonly address: Listener.Address
   /** Holds `tls.crt` and `tls.key`, which are read again every ten seconds. Without it, plain HTTP is served. */
   readonly certDir?: string | undefined
@@ -18,7 +18,7 @@ export type Handler<R> = (
   response: http.ServerResponse,
 ) => Effect.Effect<void, Refusal.Refusal, R>
 
-export type ServeError = Listener.ListenError | CertificateError
+type ServeError = Listener.ListenError | CertificateError
 
 const limits = { headersTimeout: 10_000, requestTimeout: 30_000, connectionsCheckingInterval: 1_000 }
 const maxConnections = 4096

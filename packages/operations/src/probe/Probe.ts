@@ -5,7 +5,7 @@ import * as Pd from "./Pd.js"
 import { blind, type Finding, type Reading, up } from "./Reading.js"
 import * as Sql from "./Sql.js"
 
-export interface Manner {
+interface Manner {
   /** Who probes. Two that have the same name must not probe one cluster at once. */
   readonly prober: string
   /** For each answer. */

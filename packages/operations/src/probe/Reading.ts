@@ -1,6 +1,6 @@
 /** From the foundation up, so that the first one in trouble is the likely cause of the others'. */
 export const checks = ["pd", "tikv", "tidb", "sql"] as const
-export type Check = (typeof checks)[number]
+type Check = (typeof checks)[number]
 
 export interface Finding {
   /** `Degraded` still serves, with some nodes down. `Unknown` says nothing of the database: we could not ask it. */
@@ -23,7 +23,7 @@ export const blind = (problem: string): Reading => {
 
 const titles: Readonly<Record<Check, string>> = { pd: "PD", tikv: "TiKV", tidb: "TiDB", sql: "SQL" }
 
-export interface Trouble {
+interface Trouble {
   readonly state: Finding["state"]
   readonly title: string
   readonly message: string

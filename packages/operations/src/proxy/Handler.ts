@@ -10,7 +10,7 @@ import { passedOn, relay } from "./Relay.js"
 import * as Routes from "./Routes.js"
 import * as Upstream from "./Upstream.js"
 
-export interface Settings {
+interface Settings {
   readonly routes: ReadonlyArray<string>
   readonly requestsPerSecond: number
   readonly audiences: ReadonlyArray<string> | undefined

@@ -4,7 +4,7 @@ import { Refusal } from "../http/Refusal.js"
 
 /** The RBAC verb that each method needs, as with the API server's own proxies. */
 export const verbs = { GET: "get", POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" } as const
-export type Method = keyof typeof verbs
+type Method = keyof typeof verbs
 
 /** A method, a component and a path, in which `*` is any one segment. */
 export const Route: Schema.Schema<string> = Schema.String.pipe(

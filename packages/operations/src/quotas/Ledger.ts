@@ -1,6 +1,6 @@
 import type { CloudQuota } from "@infra/core"
 
-export type Name = Pick<CloudQuota, "region" | "resource" | "quota">
+type Name = Pick<CloudQuota, "region" | "resource" | "quota">
 
 /** What is known of one quota. A refresh that fails leaves the last figures, and marks them. */
 export interface Entry extends Name {
@@ -11,7 +11,7 @@ export interface Entry extends Name {
 /** Stands for all quotas of an Account of which none is known, so that its failure shows. */
 export const unopened = { region: "", resource: "", quota: "" } as const
 
-export interface Ledger {
+interface Ledger {
   readonly account: string
   readonly cloud: string
   /** What the entries were read for. */

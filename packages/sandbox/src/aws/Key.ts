@@ -9,7 +9,7 @@ import type { Moto } from "./Moto.js"
 import * as Policy from "./Policy.js"
 import * as Sdk from "./Sdk.js"
 
-export interface Key {
+interface Key {
   readonly id: string
   readonly arn: string
   readonly state: string

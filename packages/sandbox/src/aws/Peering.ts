@@ -27,7 +27,7 @@ export interface Peering {
   status: Status
 }
 
-export type Viewer = Pick<End, "account" | "region">
+type Viewer = Pick<End, "account" | "region">
 
 /** How long a connection is `initiating-request` or `provisioning`. */
 const transitMillis = 300

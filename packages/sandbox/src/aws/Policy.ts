@@ -18,7 +18,7 @@ const Statement = Struct({
   Principal: optional(Union(Schema.Literal("*"), Dictionary({ key: Text, value: Texts }))),
   Condition: optional(Dictionary({ key: Text, value: Dictionary({ key: Text, value: Unknown }) })),
 })
-export type Statement = typeof Statement.Type
+type Statement = typeof Statement.Type
 
 const decode = Schema.decodeUnknownOption(Schema.parseJson(Struct({ Statement: Schema.ArrayEnsure(Statement) })))
 

@@ -13,7 +13,7 @@ export class Refusal extends Data.TaggedError("Refusal")<{
   readonly status?: number
 }> {}
 
-export type Answer = Effect.Effect<Reply, Refusal | SandboxError>
+type Answer = Effect.Effect<Reply, Refusal | SandboxError>
 
 /** One way in which AWS is stricter than moto. It refuses the call, or runs `next` and may change the reply. */
 export type Rule = (call: Call, next: Answer, moto: Moto) => Answer

@@ -36,7 +36,7 @@ export const edited = (reply: Reply, edit: (xml: string) => string): Reply => ({
 })
 
 /** A `Describe` reply, taken apart around its outermost items and otherwise left as it was written. */
-export interface Listing {
+interface Listing {
   readonly items: ReadonlyArray<string>
   readonly withItems: (items: ReadonlyArray<string>, nextToken?: string) => Reply
 }

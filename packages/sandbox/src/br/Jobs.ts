@@ -26,7 +26,7 @@ type Job = Kind.Type<typeof Job>
 export const command = "/tidb-backup-manager"
 
 /** What keeps the operator from making a Job. It says so in a `RetryFailed` condition, and tries for ever. */
-export class Obstacle extends Data.TaggedError("Obstacle")<{ readonly reason: string; readonly message: string }> {}
+class Obstacle extends Data.TaggedError("Obstacle")<{ readonly reason: string; readonly message: string }> {}
 
 export const retrying =
   (report: Reporter) =>
@@ -85,7 +85,7 @@ const storageEnvOf = Effect.fnUntraced(function* ({ metadata: { namespace }, spe
 export const envOf = (request: Request): Effect.Effect<ReadonlyArray<unknown>, Obstacle | KubeError, Kube> =>
   Effect.map(storageEnvOf(request), (storage) => [...storage, ...(request.spec.env ?? [])])
 
-export interface Order {
+interface Order {
   readonly kind: Kind.Resource
   readonly request: Request
   readonly name: string

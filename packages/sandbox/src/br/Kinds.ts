@@ -43,7 +43,6 @@ const Condition = Struct({
   message: optional(Text),
   lastTransitionTime: optional(Text),
 })
-export type Condition = typeof Condition.Type
 
 const Course = Struct({
   phase: optional(Text),

@@ -19,7 +19,7 @@ const truncationFile = "v1_stream_trancate_safepoint.txt"
 
 const markerPattern = /^v1\/backupmeta\/(\d+)\.meta$/
 
-export interface Range {
+interface Range {
   readonly clusterId: string
   readonly start: bigint
   readonly min: bigint

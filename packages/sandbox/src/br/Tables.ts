@@ -22,7 +22,7 @@ export const Database = Struct({ name: Text, definition: Text })
 export type Database = typeof Database.Type
 
 /** Each as SQL, in brackets. */
-export type Rows = ReadonlyArray<string>
+type Rows = ReadonlyArray<string>
 
 type Result<A> = Effect.Effect<A, SandboxError>
 

@@ -5,7 +5,7 @@ import { clusterRefOf, Restore } from "./Kinds.js"
 import { hasEnded, holds } from "./Reports.js"
 
 /** What BR has registered with a cluster's PD, where the other tools look for it. */
-export interface Tasks {
+interface Tasks {
   /** A paused one counts. */
   readonly logBackups: ReadonlyArray<string>
   readonly restoring: boolean

@@ -46,7 +46,7 @@ const bodyOf = (text: string) =>
   )
 
 /** `all` holds the changefeeds of every group of captures on the cluster. */
-export interface Request {
+interface Request {
   readonly owner: Capture
   readonly all: ReadonlyArray<Feed>
   readonly body: string

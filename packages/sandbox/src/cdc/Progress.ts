@@ -24,7 +24,7 @@ export const safePointOf = (feeds: ReadonlyArray<Feed>, now: number, gcTtlSecond
     .filter(({ state, checkpointTs }) => state !== "finished" && Tso.millisOf(checkpointTs) > now - 1000 * gcTtlSeconds)
     .reduce((point, { checkpointTs }) => (checkpointTs <= point ? checkpointTs - 1n : point), tsoAt(now - gcLifeMillis))
 
-export interface Look {
+interface Look {
   readonly now: number
   readonly safePoint: bigint
   /** The owner's advertised address. */

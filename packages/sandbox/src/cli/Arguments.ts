@@ -2,9 +2,9 @@ import { parseArgs } from "node:util"
 import { Data, Either, Schema } from "effect"
 import { ClusterAction, ClusterName, ProcessAction, Role } from "../control/Protocol.js"
 
-export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
+class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
 
-export type Command =
+type Command =
   /** `supervise` is how `up` and `run` start the supervisor, and is not for users. */
   | { readonly name: "up" | "run" | "supervise"; readonly empty: boolean; readonly all: boolean }
   | { readonly name: "help" | "env" | "cloud list" | "down" }

@@ -37,7 +37,7 @@ export interface Cloud {
 export class Coded extends Data.TaggedError("Coded")<{ readonly code: string; readonly message: string }> {}
 
 /** One Shoot's place in a cloud. */
-export interface Site {
+interface Site {
   readonly cloud: Cloud
   /** Checks the network that the Shoot was given, and makes its subnets and the rest there. */
   readonly reconcile: Effect.Effect<void, Coded | SandboxError>
@@ -45,7 +45,7 @@ export interface Site {
   readonly destroy: Effect.Effect<void, Coded | SandboxError>
 }
 
-export interface Tenancy {
+interface Tenancy {
   readonly endpoint: string
   readonly technicalId: string
   readonly spec: ShootSpec

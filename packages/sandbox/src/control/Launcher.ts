@@ -19,7 +19,7 @@ export interface Options {
   readonly environment: Environment
 }
 
-export interface Launched {
+interface Launched {
   /** Lets the sandbox outlive the scope, and this process. */
   readonly detach: Effect.Effect<void, SandboxError>
   /** Lets the sandbox outlive the scope but not this process, which it does not keep alive. */

@@ -4,7 +4,7 @@ import { Array as Arrays } from "effect"
 import { escapeId } from "mysql2/promise"
 import { type Bytes, bytesOf } from "../lightning/Row.js"
 
-export interface Column {
+interface Column {
   readonly name: string
   readonly form: "number" | "binary" | "text"
 }

@@ -6,7 +6,7 @@ import { extensionOf } from "../clouds/index.js"
 import { Denied, deny } from "./admission/Problems.js"
 import { CredentialsBinding, SecretBinding, type ShootSpec } from "./Kinds.js"
 
-export interface Binding {
+interface Binding {
   readonly type: string
   readonly secret: { readonly namespace: string; readonly name: string }
 }

@@ -24,7 +24,7 @@ export interface Tenant {
   built?: unknown
 }
 
-export interface Seed {
+interface Seed {
   /** By the Shoot's uid. */
   readonly tenants: Slots<Tenant, DataPlane.Needs>
   readonly endpoints: Endpoints

@@ -4,7 +4,7 @@ import type { Condition, Shoot, ShootStatus } from "./Kinds.js"
 import * as Trouble from "./Trouble.js"
 
 type Verdict = Pick<Condition, "status" | "reason" | "message" | "codes">
-export type Health = Required<Pick<ShootStatus, "conditions" | "constraints">>
+type Health = Required<Pick<ShootStatus, "conditions" | "constraints">>
 
 const hibernationPossible = "HibernationPossible"
 const conditionTypes = [

@@ -31,7 +31,7 @@ export class Gcp extends Context.Tag("@infra/sandbox/Gcp")<
   }
 >() {}
 
-export interface Options {
+interface Options {
   /** A file to which each call is appended as a line of JSON. Denials are logged beside it. */
   readonly journal?: string | undefined
 }

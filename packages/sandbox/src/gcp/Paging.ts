@@ -3,7 +3,7 @@ import { invalid } from "./Refusal.js"
 /** Google may always give fewer items than were asked for. So few make a client that reads one page fail early. */
 const pageSize = 3
 
-export interface Page<A> {
+interface Page<A> {
   /** Undefined when there are none, since Google leaves empty lists out. */
   readonly items: ReadonlyArray<A> | undefined
   readonly nextPageToken: string | undefined

@@ -123,7 +123,7 @@ const checkRequest = (request: Scope, bodyField: string | undefined, call: Call)
 /** Its body has passed the schema, so a handler may declare the type of those fields that it reads. */
 export type Handler<Body = never> = (call: Call, body: Body) => object
 
-export interface Binding {
+interface Binding {
   readonly sdk: "compute" | "kms" | "resource-manager"
   readonly package: string
   readonly actionOf: (service: string, rpc: string) => string

@@ -1,7 +1,7 @@
 import * as Yaml from "yaml"
 import type { KeyPair } from "../system/Pki.js"
 
-export interface Access {
+interface Access {
   /** One context for each name; the first is current. */
   readonly contexts: readonly [string, ...Array<string>]
   readonly url: string

@@ -9,7 +9,7 @@ const Selector = Struct({
   matchLabels: optional(StringMap),
   matchExpressions: optional(List(Struct({ key: Text, operator: Text, values: optional(List(Text)) }))),
 })
-export type Selector = typeof Selector.Type
+type Selector = typeof Selector.Type
 
 export const NodeSelector = Struct({ nodeSelectorTerms: List(Selector) })
 export type NodeSelector = typeof NodeSelector.Type
@@ -23,7 +23,7 @@ const Toleration = Struct({
   value: optional(Text),
   effect: optional(Text),
 })
-export type Toleration = typeof Toleration.Type
+type Toleration = typeof Toleration.Type
 
 const Peers = Struct({ topologyKey: Text, labelSelector: optional(Selector) })
 export type Peers = typeof Peers.Type

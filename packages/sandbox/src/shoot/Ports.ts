@@ -8,7 +8,7 @@ import { portAnnotation } from "./Kubelet.js"
 import * as Listeners from "./Listeners.js"
 import type { Process, ServerTls } from "./Process.js"
 
-export interface Ports extends Pick<Process, "listen" | "accept" | "publish"> {
+interface Ports extends Pick<Process, "listen" | "accept" | "publish"> {
   readonly isReady: () => boolean
 }
 

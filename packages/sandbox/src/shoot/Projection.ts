@@ -10,7 +10,7 @@ import type { Pod } from "../kubernetes/Workloads.js"
 import { attempt, type SandboxError } from "../SandboxError.js"
 import * as Mounts from "./Mounts.js"
 
-export interface Projection {
+interface Projection {
   /** Turns a mounted path, alone or after `--flag=`, into the one on this machine. Other text stays as it is. */
   readonly relocate: (text: string) => string
   /** Brings Secrets and ConfigMaps up to date. Files stay as they were when their object has gone. */

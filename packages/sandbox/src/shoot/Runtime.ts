@@ -21,7 +21,7 @@ import type { Process, Program } from "./Process.js"
 import { unwrap } from "./Wrapper.js"
 
 /** One pod's container, through all its restarts. */
-export interface Started {
+interface Started {
   readonly view: () => View
   /** The lines of this start, or of the one before. */
   readonly log: (previous: boolean) => ReadonlyArray<string>

@@ -27,7 +27,7 @@ const wellFormed = <A, I>(schema: Schema.Schema<A, I>, all: ReadonlyArray<unknow
   all.flatMap((each) => Option.toArray(Schema.decodeUnknownOption(schema)(each)))
 
 /** A pod and one of its containers, with each list as Kubernetes has it. */
-export interface Pod {
+interface Pod {
   readonly namespace: string
   readonly serviceAccount?: string | undefined
   readonly env?: ReadonlyArray<unknown> | undefined

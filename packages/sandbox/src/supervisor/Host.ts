@@ -11,13 +11,13 @@ import { loopback, reservePort } from "../system/Sockets.js"
 import * as Chart from "./Chart.js"
 import * as Workload from "./Workload.js"
 
-export interface Host extends Workload.Workload {
+interface Host extends Workload.Workload {
   readonly metricsUrl: string
   readonly healthUrl: string
   readonly webhooks: { readonly url: string; readonly caFile: string }
 }
 
-export type Ports = Readonly<Record<"webhooks" | "metrics" | "health", number>>
+type Ports = Readonly<Record<"webhooks" | "metrics" | "health", number>>
 
 export const reservePorts: Effect.Effect<Ports, SandboxError, Scope.Scope> = Effect.all({
   webhooks: reservePort,

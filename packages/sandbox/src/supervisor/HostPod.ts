@@ -38,7 +38,7 @@ const identities: { readonly [N in Name]?: { readonly aws: string; readonly gcp:
   "quota-exporter": { aws: quotasAccessKey, gcp: "sandbox-quotas" },
 }
 
-export interface Prepared {
+interface Prepared {
   readonly args: ReadonlyArray<string>
   readonly env: Variables
   readonly readinessUrl: string

@@ -16,7 +16,7 @@ import * as Chart from "./Chart.js"
 import * as ConfigRepository from "./ConfigRepository.js"
 import * as Workload from "./Workload.js"
 
-export interface Started {
+interface Started {
   readonly workloads: Readonly<Record<string, Workload.Workload>>
   readonly variables: Variables
 }

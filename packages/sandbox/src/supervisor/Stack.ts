@@ -27,7 +27,7 @@ import * as Roles from "./Roles.js"
 import * as Samples from "./Samples.js"
 
 /** Everything that runs in a sandbox. */
-export interface Stack {
+interface Stack {
   readonly controlPlane: ApiServer.ApiServer
   /** For a user's shell. `PATH` holds only what is to be put before their own. */
   readonly variables: Variables

@@ -55,7 +55,7 @@ export const decode = <A, I>(schema: Schema.Schema<A, I>, body: Buffer): Effect.
   Effect.mapError(Schema.decodeUnknown(Schema.parseJson(schema))(body.toString()), cannot("understand a message"))
 
 /** Gives the reply to send, or undefined when it has taken the response into its own hands. */
-export type Handler<R> = (
+type Handler<R> = (
   request: http.IncomingMessage,
   response: http.ServerResponse,
 ) => Effect.Effect<Reply | undefined, { readonly message: string }, R>

@@ -9,7 +9,7 @@ import * as Poll from "./Poll.js"
 
 export type Variables = Readonly<Record<string, string>>
 
-export interface Command {
+interface Command {
   /** Names the process in messages, and its log. */
   readonly name: string
   readonly program: string

@@ -16,7 +16,7 @@ const holdAnnotation = "sandbox.infra/hold-start"
 /** What TiDB needs of its keyspace. */
 export interface Storage extends Relay.Target, Pick<Store, "busyPorts" | "certify"> {}
 
-export type Attach<R> = (keyspace: string) => Effect.Effect<Storage, SandboxError, R>
+type Attach<R> = (keyspace: string) => Effect.Effect<Storage, SandboxError, R>
 
 interface Serving {
   readonly relay: Relay.Relay

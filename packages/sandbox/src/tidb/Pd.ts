@@ -32,7 +32,7 @@ const Store = Struct({
   stage: Literal("Serving", "Offline", "Tombstone"),
   offlineSince: optional(Int),
 })
-export type Store = typeof Store.Type
+type Store = typeof Store.Type
 
 export const State = Struct({
   clusterId: Text,

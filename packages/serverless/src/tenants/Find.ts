@@ -51,7 +51,7 @@ export const scalingOf = (
   )
 }
 
-export interface Subject {
+interface Subject {
   readonly kind: Kind.Resource
   readonly tenant: Tenant
   readonly pool: string | undefined

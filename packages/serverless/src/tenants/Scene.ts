@@ -4,7 +4,7 @@ import type { Claim } from "../api/Keyspace.js"
 import type { Limits, Tenant, TenantStatus } from "../api/Tenant.js"
 import type { Home } from "../pools/Home.js"
 
-export interface Run extends Controller.PlainRun {
+interface Run extends Controller.PlainRun {
   readonly status: () => TenantStatus
   readonly report: (fields: TenantStatus) => Effect.Effect<void>
   readonly save: (fields: TenantStatus) => Effect.Effect<void, KubeError>

@@ -2,7 +2,7 @@ import type { Keyspace } from "../api/Keyspace.js"
 
 // Which sleeping tenants are woken for their background work. Nothing here has an effect.
 
-export interface Rules {
+interface Rules {
   readonly everyMillis: number
   readonly durationMillis: number
   readonly concurrency: number
@@ -38,7 +38,7 @@ const repeatMillis = 3_600_000
 export const dueOf = ({ doneAt, tasks }: Entry, { everyMillis }: Rules): number =>
   tasks.reduce((first, due) => Math.min(first, due > doneAt ? due : doneAt + repeatMillis), doneAt + everyMillis)
 
-export interface Turn {
+interface Turn {
   /** They have been awake for long enough, for this or for their clients. */
   readonly done: ReadonlyArray<Entry>
   /** No pod came up in time. They stay due, behind the others. */

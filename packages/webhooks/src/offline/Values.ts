@@ -109,7 +109,7 @@ const partsOf = (shape: Shape, value: unknown, before: unknown): ReadonlyArray<P
   })
 }
 
-export interface Checked {
+interface Checked {
   /** Against types and OpenAPI's constraints. With any, the object does not decode. */
   readonly schema: ReadonlyArray<Issue>
   /** Against CEL rules, which are asked only about what fits its schema. */

@@ -16,7 +16,7 @@ export const manifest = "backupmeta"
 /** Within its Cluster's folder, which is all that TiKV can write to. Stored Backups depend on this form. */
 export const prefixOf = (folder: string, owner: Owner.Owner): string => `${folder}/backups/${Br.nameOf(owner)}`
 
-export interface Files {
+interface Files {
   readonly site: Site
   readonly store: Store
   readonly prefix: string

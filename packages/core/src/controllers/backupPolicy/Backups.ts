@@ -39,7 +39,7 @@ export const retentionOf = ({ spec }: Cluster): number | undefined => {
 }
 
 /** A Cluster by its name, and by what tells it from an earlier or later one of that name. */
-export interface Source {
+interface Source {
   readonly namespace: string | undefined
   readonly name: string
   readonly id: string | undefined

@@ -67,7 +67,7 @@ export const replayedFrom = (backups: ReadonlyArray<Backup>, restores: ReadonlyA
 export const heldBack = (ts: bigint, holders: ReadonlyArray<Backup>): bigint =>
   holders.map(snapshotOf).reduce(BigInts.min, ts)
 
-export interface Trim {
+interface Trim {
   readonly truncatedTs: string | undefined
   /** When more can be given up, if nothing else changes. */
   readonly nextAt: number | undefined

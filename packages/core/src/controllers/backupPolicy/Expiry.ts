@@ -18,7 +18,7 @@ export const expiryOf = (backup: Backup): number => {
   return Date.parse(ended) + millisOf(spec.retention)
 }
 
-export interface Surroundings {
+interface Surroundings {
   /** Those of the same Cluster, this one among them. */
   readonly backups: ReadonlyArray<Backup>
   /** Those that have not ended. */
@@ -28,7 +28,7 @@ export interface Surroundings {
   readonly now: number
 }
 
-export interface Reprieve {
+interface Reprieve {
   readonly why: string
   /** When it lapses, if nothing else changes. */
   readonly until: number

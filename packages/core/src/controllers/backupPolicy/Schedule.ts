@@ -50,7 +50,7 @@ export interface Agenda {
   readonly firstBackup: string | undefined
 }
 
-export interface Situation {
+interface Situation {
   readonly owner: Pick<Owner, "name" | "id">
   readonly schedule: string
   readonly status: BackupPolicyStatus | undefined

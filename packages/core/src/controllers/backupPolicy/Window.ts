@@ -11,7 +11,7 @@ import { awaitingCluster, trustedLinkOf } from "./Links.js"
 import * as LogTask from "./LogTask.js"
 
 /** The TSOs that can be reached from one Backup, both ends included. */
-export interface Window {
+interface Window {
   /** The log's folder, in the Backup's bucket. */
   readonly prefix: string
   readonly from: bigint

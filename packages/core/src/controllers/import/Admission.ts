@@ -21,7 +21,7 @@ import type { Room } from "./Config.js"
 import { poolOf } from "./Workload.js"
 
 /** As whom the source is read. All but the first act as the Cluster. */
-export type Access =
+type Access =
   | { readonly as: "Tenant"; readonly credentials: Credentials }
   | { readonly as: "Role"; readonly role: string; readonly externalId: string }
   | { readonly as: "Borrower"; readonly lender: Site }

@@ -15,7 +15,7 @@ export interface Room {
 }
 
 /** All that Lightning's config follows from. The spec has passed its rules. */
-export interface Brief {
+interface Brief {
   readonly spec: Import["spec"]
   /** The Cluster's, in its data plane. */
   readonly namespace: string

@@ -5,7 +5,7 @@ import type { Import } from "../../api/Import.js"
 type Source = Import["spec"]["source"]
 type Rule = Readonly<Record<string, string>>
 
-export interface Routing {
+interface Routing {
   readonly rules: ReadonlyArray<Rule>
   /** Whether Lightning's own rules follow. Only those undo Dumpling's percent-escapes in a table's name. */
   readonly byDefault: boolean

@@ -14,7 +14,7 @@ const checkMillis = 60_000
 const wordsOf = (condition: Condition | undefined): string =>
   [condition?.reason, condition?.message].filter(Boolean).join(": ")
 
-export type Standing =
+type Standing =
   { readonly _tag: "Complete" } | { readonly _tag: "Failed" | "Running" | "Starting"; readonly words: string }
 
 /** Conditions accumulate, and a failure outranks all that came before or after it. */

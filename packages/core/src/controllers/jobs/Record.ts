@@ -14,7 +14,7 @@ interface Form<S> {
   readonly status: Schema.Schema<S>
 }
 
-export interface JobRecord<S> {
+interface JobRecord<S> {
   /** The id of the job that it was written for. A copy under another name is another job. */
   readonly owner: string
   /** False for a job that was edited and made again, since a spec cannot be changed in any other way. */

@@ -15,7 +15,7 @@ export interface Removal {
   readonly problem: string | undefined
 }
 
-export interface Options {
+interface Options {
   /** Delete in spite of the survey's `doubt`. */
   readonly trustControlPlane: boolean
   /** How long to wait for each resource to go. */

@@ -22,7 +22,7 @@ export interface Item extends Holding, Pick<Place, "cloud" | "account"> {
 }
 
 /** A place, with the regions that were searched in the end. With a `problem`, some or all of it was not. */
-export interface Searched extends Place {
+interface Searched extends Place {
   readonly problem?: string | undefined
 }
 

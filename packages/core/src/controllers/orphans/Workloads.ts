@@ -48,7 +48,7 @@ const inLostNetworks = (ownerless: ReadonlyArray<Verdict>, probes: ReadonlyMap<s
       .map(({ item }): [Item, string] => [item, reason])
   })
 
-export interface Workloads {
+interface Workloads {
   /** Why each of these may still be serving a database. */
   readonly holdUps: ReadonlyMap<Item, string>
   /** The data planes that could not be read. */

@@ -27,7 +27,7 @@ export interface Entry {
   readonly errors: ReadonlyArray<string>
 }
 
-export interface Facts {
+interface Facts {
   readonly performance: Performance
   /** As it is stored. */
   readonly before: RawObject | undefined

@@ -110,7 +110,7 @@ export const revoke = (loan: Loan, run: Ledger): StorageCall =>
   })
 
 /** Leave for a Cluster's identity to assume a role of the tenant's, for as long as one job needs it. */
-export interface RoleLoan extends Pick<Loan, "owner" | "to"> {
+interface RoleLoan extends Pick<Loan, "owner" | "to"> {
   readonly role: string
   readonly externalId: string
 }

@@ -12,7 +12,7 @@ import type { Scene } from "./Scene.js"
 // Where a changefeed starts. A copy that was restored from its source needs exactly what came after the snapshot.
 
 /** A Restore into the sink, of a Backup of the source. */
-export interface Load {
+interface Load {
   readonly name: string
   readonly state: "Unfinished" | "Succeeded" | "Failed"
   readonly hasBegun: boolean

@@ -27,7 +27,7 @@ export interface Sink {
   readonly neighbour?: string | undefined
 }
 
-export interface Fittings {
+interface Fittings {
   readonly login?: { readonly username: string; readonly password: string } | undefined
   readonly parameters?: StringMap
   /** Each with the parameter that is to have its path. */

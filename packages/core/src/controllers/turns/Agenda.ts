@@ -18,7 +18,7 @@ import type { Ending, Operation, Stream } from "./Table.js"
 
 export const permissions: ReadonlyArray<Rbac.Permission> = [Backup, Restore, Import, TiCDC].map(Rbac.read)
 
-export type JobKind = "Backup" | "Restore" | "Import"
+type JobKind = "Backup" | "Restore" | "Import"
 
 export const kindOf = (type: Ending): JobKind => (type === "Backup" || type === "Restore" ? type : "Import")
 

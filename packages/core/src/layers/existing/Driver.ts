@@ -10,7 +10,7 @@ import * as Egress from "../../ports/Egress.js"
 import { Stalled, Waiting } from "../../runtime/Outcome.js"
 import * as TenantKubeconfig from "./TenantKubeconfig.js"
 
-export type Connect = (endpoint: Endpoint, name: string) => Effect.Effect<KubeClient, never, Scope.Scope>
+type Connect = (endpoint: Endpoint, name: string) => Effect.Effect<KubeClient, never, Scope.Scope>
 
 interface Way {
   /** Changes with the Secret and with the allow-list. */

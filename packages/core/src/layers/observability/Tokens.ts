@@ -1,13 +1,13 @@
 import { Clock, Data, type Duration, Effect, Redacted, Schema } from "effect"
 import * as Http from "../Http.js"
 
-export class NoToken extends Data.TaggedError("NoToken")<{
+class NoToken extends Data.TaggedError("NoToken")<{
   readonly message: string
   /** The issuer said no, so time will not help. */
   readonly refused: boolean
 }> {}
 
-export interface Client {
+interface Client {
   readonly tokenUrl: URL
   readonly clientId: string
   readonly clientSecret: Redacted.Redacted<string>

@@ -9,7 +9,7 @@ import type { Throttle } from "./Throttle.js"
 type Attempt<A> = Effect.Effect<A, CloudError>
 
 /** How one service is called: at its rate, counted, traced and, for a change, guarded and audited. */
-export interface Calls {
+interface Calls {
   /** A call that changes nothing, and so is tried a few times. */
   readonly read: <A>(action: string, attempt: Attempt<A>) => Attempt<A>
   /** A call that changes something. It is made once, after `prepare`, and only while this process may write. */

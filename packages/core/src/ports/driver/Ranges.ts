@@ -1,6 +1,6 @@
 import * as Cidr from "../../api/Cidr.js"
 
-export interface Shares {
+interface Shares {
   readonly nodes: Cidr.Cidr
   readonly loadBalancers: Cidr.Cidr
   /** Where the ranges come from that endpoint services translate their consumers' addresses to. */

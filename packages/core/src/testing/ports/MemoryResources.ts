@@ -48,7 +48,7 @@ const shownAt = new WeakMap<MemoryResource, number>()
 export const shows = (resource: MemoryResource, now: number): boolean => (shownAt.get(resource) ?? 0) <= now
 
 /** What a real cloud keeps in a resource's tags and address. */
-export interface Origin {
+interface Origin {
   readonly claim: Claim
   readonly resource: CloudResource
   readonly home: Traits["home"]

@@ -12,7 +12,7 @@ export interface Options {
   readonly flushTimeout?: Duration.DurationInput | undefined
 }
 
-export interface Service {
+interface Service {
   readonly add: (tenant: string, fields: object) => void
 }
 

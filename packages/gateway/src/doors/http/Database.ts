@@ -30,7 +30,7 @@ const tlsOf = (trust: Trust) => {
   return options
 }
 
-export type Driver = Pick<typeof mysql, "createConnection">
+type Driver = Pick<typeof mysql, "createConnection">
 
 /** On demand, so that a process with only the MySQL door does not hold it. */
 export const loadDriver: Effect.Effect<Driver> = Effect.promise(async () => (await import("mysql2")).default)

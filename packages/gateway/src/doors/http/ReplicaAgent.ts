@@ -6,7 +6,7 @@ import type { Certificate, Certificates } from "../net/Certificates.js"
 import * as ProxyHeader from "../net/ProxyHeader.js"
 import { ignore, keepAliveMillis } from "../net/Sockets.js"
 
-export interface Options {
+interface Options {
   readonly certificates: Certificates
   /** This replica's own address, from which it dials. */
   readonly host: string

@@ -17,7 +17,7 @@ import { noSuchSession } from "./Sessions.js"
 import * as Tokens from "./Tokens.js"
 
 /** The other processes of this door. */
-export interface Replicas {
+interface Replicas {
   /** A token for a session of this process. */
   readonly newToken: () => string
   /** Nothing if the request is for this process. Otherwise the owner's answer, which streams until the scope closes. */

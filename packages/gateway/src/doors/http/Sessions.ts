@@ -4,7 +4,7 @@ import { general, type Refusal } from "../Refusal.js"
 import * as Database from "./Database.js"
 import type { Credentials } from "./Request.js"
 
-export interface Session {
+interface Session {
   readonly kind: "transaction" | "stateful"
   readonly database: Database.Database
   readonly end: () => void

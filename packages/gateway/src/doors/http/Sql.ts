@@ -15,7 +15,7 @@ export interface Answer {
 }
 
 /** Runs a request on the connection that it belongs on. */
-export type Sql = (request: Request, peer: Peer, room: Statement.Room) => Effect.Effect<Answer, Refusal.Refusal>
+type Sql = (request: Request, peer: Peer, room: Statement.Room) => Effect.Effect<Answer, Refusal.Refusal>
 
 /** The client insists on a session in every answer, and sends it back. This one stands for none. */
 const stateless = "stateless"

@@ -7,7 +7,7 @@ import { decode, type Reader } from "./Fields.js"
 import { Capability, frame, Kind, parseError } from "./Packets.js"
 
 /** An error's number, or the cells of the first row. There are none if the answer had no row or was too large. */
-export type Answer = { readonly error: number } | { readonly cells: ReadonlyArray<Buffer | null> }
+type Answer = { readonly error: number } | { readonly cells: ReadonlyArray<Buffer | null> }
 
 /** Escaped, this much still fits one frame. */
 const maxAnswerBytes = 2 << 20

@@ -5,7 +5,7 @@ import * as Move from "./Move.js"
 import type { Relay, Watcher } from "./Relay.js"
 
 /** Decides when each connection on a leaving pod is moved. */
-export interface Mover extends Watcher {
+interface Mover extends Watcher {
   readonly add: (relay: Relay) => void
 }
 

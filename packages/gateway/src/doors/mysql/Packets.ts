@@ -30,7 +30,7 @@ const tokenPlugin = "tidb_session_token"
 /** No account has it, so the backend answers with an auth switch that carries its own salt. */
 const unknownPlugin = "auth_unknown_plugin"
 
-export interface Frame {
+interface Frame {
   readonly sequence: number
   readonly payload: Buffer
 }
@@ -69,7 +69,7 @@ export const greeting = (): Buffer => {
   ])
 }
 
-export interface Greeting {
+interface Greeting {
   readonly version: string
   readonly capabilities: number
   readonly plugin: string
@@ -88,14 +88,14 @@ export const parseGreeting = (payload: Buffer): Greeting | undefined =>
   })
 
 /** The first 32 bytes of a response, which alone are a request for TLS. */
-export interface Preamble {
+interface Preamble {
   readonly capabilities: number
   readonly maxPacket: number
   readonly collation: number
 }
 
 /** Names stay bytes, since their character set is the client's. */
-export interface Identity {
+interface Identity {
   readonly user: Buffer
   readonly database: Buffer
   readonly attributes: Buffer
@@ -158,7 +158,7 @@ export const response = (given: Response, token?: Buffer): Buffer =>
 
 export const isEmptyProof = (proof: Buffer): boolean => proof.length === 0 || (proof.length === 1 && proof[0] === 0)
 
-export interface ChangeUser extends Identity {
+interface ChangeUser extends Identity {
   readonly hasPassword: boolean
   readonly collation: number | undefined
 }

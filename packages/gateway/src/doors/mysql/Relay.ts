@@ -10,7 +10,7 @@ import type { Conversation } from "./Conversation.js"
 import * as Packets from "./Packets.js"
 
 /** What is kept of a login. Bytes are kept as Latin-1, as a buffer would pin the slab that it was cut from. */
-export interface Terms {
+interface Terms {
   readonly peer: Peer
   readonly clientCapabilities: number
   readonly maxPacket: number

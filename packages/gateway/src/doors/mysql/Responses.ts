@@ -5,7 +5,7 @@ import { Kind } from "./Packets.js"
 type Stage = "first" | "file" | "columns" | "columnsEnd" | "rows" | "definitions"
 
 /** `more` is a response that goes on, and `lost` one that makes no sense. */
-export type Outcome = "more" | "done" | "failed" | "lost"
+type Outcome = "more" | "done" | "failed" | "lost"
 
 const eof = 0xfe
 const localFile = 0xfb

@@ -26,7 +26,7 @@ export interface Arrival {
   readonly peer: Peer.Peer
 }
 
-export interface Handler {
+interface Handler {
   readonly door: Door
   /** The socket outlives it, unless it is interrupted or dies. */
   readonly serve: (arrival: Arrival) => Effect.Effect<void>

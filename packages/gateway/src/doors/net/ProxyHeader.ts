@@ -4,7 +4,7 @@ import type { Parsed } from "./Inbox.js"
 import { canonical, type Peer } from "./Peer.js"
 
 /** `local` is a balancer that speaks for itself, as in a health check. */
-export type Header = Peer | "local"
+type Header = Peer | "local"
 
 const v1 = Buffer.from("PROXY ")
 const v2 = Buffer.from("0d0a0d0a000d0a515549540a", "hex")

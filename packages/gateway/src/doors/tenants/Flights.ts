@@ -1,7 +1,7 @@
 import { Deferred, Effect, FiberId, FiberSet, type Scope } from "effect"
 
 /** Starts `work` unless it is under way for this key, and gives the wait for its result. No waiter can stop it. */
-export type Flights<A, E> = (key: string, work: Effect.Effect<A, E>) => Effect.Effect<A, E>
+type Flights<A, E> = (key: string, work: Effect.Effect<A, E>) => Effect.Effect<A, E>
 
 export const make = <A, E>(): Effect.Effect<Flights<A, E>, never, Scope.Scope> =>
   Effect.map(FiberSet.makeRuntime(), (fork) => {

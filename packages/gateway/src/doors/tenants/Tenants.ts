@@ -39,7 +39,7 @@ export interface Trust {
 }
 
 /** A door must answer this as it would a wrong password. */
-export class UnknownPrefix extends Data.TaggedError("UnknownPrefix") {}
+class UnknownPrefix extends Data.TaggedError("UnknownPrefix") {}
 
 /** A door's first steps on a new connection. If they end as `Broken`, another backend is tried. */
 export type Open<A> = (link: Link, trust: Trust) => Effect.Effect<A, Broken | Refusal.Refusal>

@@ -7,10 +7,7 @@ import type { Limits } from "./Limits.js"
 import type { RouteCache } from "./RouteCache.js"
 
 /** Joins the tenant's wake, or starts one as soon as the limits allow. It goes on if its waiters leave. */
-export type Wake = (
-  prefix: string,
-  unreachablePods: ReadonlyArray<string>,
-) => Effect.Effect<Route | undefined, RoutesError>
+type Wake = (prefix: string, unreachablePods: ReadonlyArray<string>) => Effect.Effect<Route | undefined, RoutesError>
 
 export const make = (limits: Limits, cache: RouteCache): Effect.Effect<Wake, never, Routes | Monitor | Scope.Scope> =>
   Effect.gen(function* () {

@@ -63,7 +63,7 @@ export const transcript = async (port: number, user: string, reply: Buffer) => {
   }
 }
 
-export interface Init {
+interface Init {
   readonly method?: string
   readonly headers?: Record<string, string>
   readonly body?: string

@@ -13,7 +13,7 @@ interface States {
   waitTimeout: number
 }
 
-export interface Session {
+interface Session {
   user: string
   readonly socket: net.Socket
   states: States
@@ -21,7 +21,7 @@ export interface Session {
   hasLock: boolean
 }
 
-export type Fault = "no token" | "no statement" | "bad token" | "bad states"
+type Fault = "no token" | "no statement" | "bad token" | "bad states"
 
 const secureContext = tls.createSecureContext(pair)
 

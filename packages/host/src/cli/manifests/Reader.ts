@@ -7,7 +7,7 @@ import { Output } from "../Output.js"
 import { type Parsed, parse } from "./Documents.js"
 import { maxBytes } from "./Limits.js"
 
-export interface Read extends Parsed {
+interface Read extends Parsed {
   /** In the order of reading, those that could not be read too. */
   readonly files: ReadonlyArray<string>
 }

@@ -17,7 +17,7 @@ export class Unreadable extends Error {
 export const templateHint = "; if this is a template, render it first"
 
 /** The value of one YAML document, and where its parts were written. */
-export interface Tree {
+interface Tree {
   readonly value: unknown
   /** The offset of a field's key or of an item, or else of the nearest thing around it that is there. */
   readonly offsetOf: (path: Offline.Path) => number

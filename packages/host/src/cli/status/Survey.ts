@@ -75,7 +75,7 @@ export const take = (
     return { namespace, items: lists.flatMap((items) => items ?? []), forbidden }
   })
 
-export interface Following {
+interface Following {
   /** From the cache. It fails while the server cannot be reached. */
   readonly survey: Effect.Effect<Survey, KubeError>
   /** Fails if the user may list a kind and not watch it. */

@@ -7,14 +7,14 @@ import type { Finding } from "../Finding.js"
 import { findingOf, type Subject } from "../manifests/Subjects.js"
 import type { CommandError } from "../Output.js"
 
-export interface Options {
+interface Options {
   /** Whether a reference to something outside the files is an error. */
   readonly strict: boolean
   /** The kinds that are known to be elsewhere. */
   readonly external: ReadonlyArray<string>
 }
 
-export interface Result {
+interface Result {
   /** Ours, with their defaults. */
   readonly objects: ReadonlyArray<Json.JsonObject>
   readonly findings: ReadonlyArray<Finding>

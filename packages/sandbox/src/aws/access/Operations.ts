@@ -6,7 +6,7 @@ import { contentsOf, textOf, unescaped } from "../Xml.js"
 export type Context = Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
 
 /** One action that a call needs, on each of some resources. */
-export interface Need {
+interface Need {
   readonly action: string
   /** ARNs, or `*`. None if this call does not need the action. */
   readonly on: (call: Call, account: string) => ReadonlyArray<string>

@@ -15,7 +15,7 @@ const Zone = Schema.Struct({
   public: Schema.String,
   internal: Schema.String,
 })
-export type Zone = typeof Zone.Type
+type Zone = typeof Zone.Type
 
 /** An InfrastructureConfig in the one form that the stand-in builds: subnets of its own in a VPC that exists. */
 const Infrastructure = Schema.Struct({

@@ -9,7 +9,7 @@ import * as Condition from "./Condition.js"
 import { methods } from "./Methods.js"
 
 /** The refusal of a call that the published roles do not allow. Only a token with a `holder` is judged. */
-export type Check = (action: string, path: string, call: Omit<Call, "now">) => Refusal | undefined
+type Check = (action: string, path: string, call: Omit<Call, "now">) => Refusal | undefined
 
 const Role = Schema.Struct({ includedPermissions: Schema.Array(Schema.String) })
 const Expression = Schema.Struct({ expression: Schema.String })

@@ -7,7 +7,7 @@ export interface Resource {
   readonly name: string
 }
 
-export type Condition = (resource: Resource) => boolean
+type Condition = (resource: Resource) => boolean
 
 /** The text between the first `before` and the next `after`, or nothing. */
 const extract = (name: string, before: string, after: string) => {

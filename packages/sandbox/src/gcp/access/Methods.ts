@@ -3,7 +3,7 @@
 import { Option, Schema } from "effect"
 import type { Call } from "../Api.js"
 
-export interface Need {
+interface Need {
   readonly permission: string
   /** Default: always. */
   readonly when?: (call: Pick<Call, "bytes" | "query">) => boolean

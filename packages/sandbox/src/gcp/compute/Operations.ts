@@ -19,7 +19,7 @@ export interface Work {
   readonly finish?: () => void
 }
 
-export interface Operation {
+interface Operation {
   readonly name: string
   readonly selfLink: string
   readonly status: "RUNNING" | "DONE"

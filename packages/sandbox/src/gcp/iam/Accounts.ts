@@ -36,7 +36,7 @@ interface Key {
   readonly keyType: "USER_MANAGED" | "SYSTEM_MANAGED"
 }
 
-export interface Account {
+interface Account {
   resource: {
     readonly name: string
     readonly projectId: string

@@ -11,7 +11,7 @@ const Binding = Schema.Struct({
   members: Schema.optional(Schema.Array(Schema.String)),
   condition: Schema.optional(Schema.Struct({ title: Text, description: Text, expression: Text, location: Text })),
 })
-export type Binding = typeof Binding.Type
+type Binding = typeof Binding.Type
 
 export const Policy = Schema.Struct({
   version: Schema.optional(Schema.Int),

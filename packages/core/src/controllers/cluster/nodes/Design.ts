@@ -13,7 +13,7 @@ import type { Tls } from "../secrets/Tls.js"
 import type { Shape } from "./Shape.js"
 
 /** All that the wanted shape follows from. The spec has passed its rules. */
-export interface Brief {
+interface Brief {
   readonly spec: Cluster["spec"]
   readonly owner: Owner
   readonly type: ProviderType

@@ -19,7 +19,7 @@ export interface Move {
 }
 
 /** Why a cluster has not converged. */
-export interface Unrest {
+interface Unrest {
   /** Undefined when it is no doing of ours, as with a node that failed. */
   readonly running: Step | undefined
   /** Whether it has never served a client. */
@@ -29,7 +29,7 @@ export interface Unrest {
   readonly health: Readonly<Partial<Record<Component, Health>>>
 }
 
-export interface Situation {
+interface Situation {
   readonly unrest: Unrest | undefined
   readonly windowIsOpen: boolean
   readonly now: number

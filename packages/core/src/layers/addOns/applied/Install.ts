@@ -10,7 +10,7 @@ import * as Ledger from "./Ledger.js"
 import { arrange, Crd, idOf, is, isFoundation, nameOf, type Place, type Wanted } from "./Objects.js"
 import { cached, isOurs, live, type Plane, watched } from "./Plane.js"
 
-export interface Release {
+interface Release {
   /** Changes whenever what is asked for does. */
   readonly revision: string
   readonly namespace: string | undefined
