@@ -8,7 +8,7 @@ import type { Review } from "./Reviews.js"
 export const connections = 16
 
 /** Sends this many reviews, going round the list, and gives the milliseconds that each took. */
-export type Load = (count: number) => Effect.Effect<ReadonlyArray<number>, BenchError>
+type Load = (count: number) => Effect.Effect<ReadonlyArray<number>, BenchError>
 
 const Answer = Schema.Struct({
   apiVersion: Schema.Literal("admission.k8s.io/v1"),

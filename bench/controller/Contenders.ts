@@ -26,7 +26,7 @@ export const controllerRuntime: Effect.Effect<ReadonlyArray<Contender>, Failure,
         ],
 )
 
-export interface Running extends Child.Child {
+interface Running extends Child.Child {
   /** How many reconciles it has finished; 0 until it serves its metrics. */
   readonly reconciles: Effect.Effect<number>
   readonly successes: Effect.Effect<number>

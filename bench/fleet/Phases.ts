@@ -69,7 +69,7 @@ type Health = ReturnType<typeof healthOf>
 const untilQuiet = (rig: Rig, host: Host) =>
   Effect.repeat(during(rig, host, Effect.sleep("3 seconds")), { until: ({ grown }) => grown("serverWrites") === 0 })
 
-export interface Creation extends Health {
+interface Creation extends Health {
   readonly seconds: number
   readonly perCluster: Readonly<Record<"cpuMillis" | "requests" | "residentKB", number>> & Record<string, number>
   readonly emptyMB: number
@@ -108,7 +108,7 @@ export const create = (rig: Rig, host: Host): Measured<Creation> =>
     }
   })
 
-export interface Idle extends Health {
+interface Idle extends Health {
   readonly seconds: number
   /** To the API server, the data planes and the cloud together. */
   readonly writes: number
@@ -158,7 +158,7 @@ const spreadOf = (seconds: ReadonlyArray<number>) => ({
   max: rounded(percentile(seconds, 100)),
 })
 
-export interface Changes extends Health {
+interface Changes extends Health {
   readonly perSecond: number
   readonly changes: number
   /** Of the Cluster controller's runs at normal priority, which are all but the sweep's. */

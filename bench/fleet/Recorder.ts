@@ -18,7 +18,7 @@ export const Report = Schema.Struct({
 })
 export type Report = typeof Report.Type
 
-export interface Recorder {
+interface Recorder {
   /** Listens in on the monitor that it is given, which goes on keeping its metrics. */
   readonly layer: Layer.Layer<never>
   readonly report: () => Report

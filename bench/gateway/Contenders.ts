@@ -7,7 +7,7 @@ import { loopback } from "../../packages/sandbox/src/system/Sockets.js"
 import * as Child from "../harness/Child.js"
 import { type Failure, say } from "../harness/Suite.js"
 
-export interface Stage {
+interface Stage {
   /** Holds the gateway's credentials and certificate. */
   readonly directory: string
   readonly mysqldPort: number

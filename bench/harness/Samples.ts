@@ -1,6 +1,6 @@
 import { Effect, Record as Records } from "effect"
 
-export interface Spread {
+interface Spread {
   readonly median: number
   readonly min: number
   readonly max: number

@@ -7,7 +7,7 @@ export interface Failure {
   readonly message: string
 }
 
-export interface Plan {
+interface Plan {
   /** How many times each contender runs. */
   readonly runs: number
   /** Small sizes, which show that a benchmark works and nothing else. */

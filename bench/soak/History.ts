@@ -2,7 +2,7 @@ import { isReady } from "@infra/core"
 import { type JobKind, jobKinds, nameOf, type ObjectOf, type World } from "./World.js"
 
 /** The Imports whose rows a Cluster or a Backup may have, and those that it must have. */
-export interface Contents {
+interface Contents {
   readonly may: Set<string>
   readonly must: Set<string>
 }

@@ -17,7 +17,7 @@ import { Stage } from "./Stage.js"
 export const names = ["host-a", "host-b"] as const
 
 /** In seconds. */
-export interface Lease {
+interface Lease {
   readonly leaseDuration: number
   readonly renewDeadline: number
   readonly retryPeriod: number

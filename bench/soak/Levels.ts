@@ -11,7 +11,7 @@ import type { Host } from "./Hosts.js"
  * The clouds take turns, so one socket or fiber for each round on one of them is half of one a round.
  */
 export const limits = { heapMiB: 2, residentMiB: 8, sockets: 0.5, fibers: 0.5 } as const
-export type Measure = keyof typeof limits
+type Measure = keyof typeof limits
 export const measures = Object.keys(limits) as ReadonlyArray<Measure>
 
 export type Level = Readonly<Record<Measure | "pid", number>>

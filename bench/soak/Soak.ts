@@ -14,13 +14,13 @@ import { entriesOf, Stage } from "./Stage.js"
 import { insist, provideSecrets, Tenant } from "./Tenant.js"
 import { describe, kinds, thingsOf } from "./World.js"
 
-export interface Plan {
+interface Plan {
   readonly seed: number
   readonly minutes: number
   readonly rounds: number
 }
 
-export interface Verdict {
+interface Verdict {
   readonly report: string
   readonly problems: ReadonlyArray<string>
 }

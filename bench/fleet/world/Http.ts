@@ -9,7 +9,7 @@ import { byNames } from "../Kinds.js"
 
 const route = /^\/([^/]+)\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/
 
-export interface Request {
+interface Request {
   readonly server: string
   readonly method: string
   readonly resource: Resource

@@ -8,7 +8,7 @@ const example = documentsOf("data").find(({ kind }) => kind === "Import")
 
 export const { metadata } = example
 
-export const exports = { bucket: "shop-exports", prefix: "catalog" }
+const exports = { bucket: "shop-exports", prefix: "catalog" }
 
 const files = { "shop.a-schema.sql": "", "shop.a.csv": "1", "shop.b.csv": "22", "shop.c.csv": "333" }
 

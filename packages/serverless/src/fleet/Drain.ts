@@ -16,7 +16,7 @@ const patience = {
 } as const
 
 /** How many connections each pod had at `at`. One that did not answer is missing. */
-export interface Census {
+interface Census {
   readonly at: number
   readonly loads: ReadonlyMap<string, { readonly connections: number }>
 }

@@ -14,7 +14,7 @@ export interface Recorder {
   readonly prepare: (object: Audit.Errand["object"]) => Effect.Effect<Filing>
 }
 
-export interface Options {
+interface Options {
   readonly requestsPerSecond: number
   readonly audiences: ReadonlyArray<string> | undefined
   readonly recorder: Recorder | undefined

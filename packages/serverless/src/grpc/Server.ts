@@ -18,7 +18,7 @@ const limits: grpc.ServerOptions = {
   "grpc.enable_channelz": 0,
 }
 
-export interface Place {
+interface Place {
   readonly address: Listener.Address
   readonly certDir: string
   /** With one, in PEM, each client must show a certificate from it. */

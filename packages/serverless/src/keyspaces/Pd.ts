@@ -10,19 +10,19 @@ const Meta = Schema.Struct({
 export type Meta = typeof Meta.Type
 
 /** A keyspace, and its resource group, which has the same name. */
-export interface Tenancy {
+interface Tenancy {
   readonly name: string
   readonly id: number
 }
 
-export interface Rate {
+interface Rate {
   readonly requestUnitsPerSecond: number
   readonly isVip: boolean
 }
 
 type Call<A = void> = Target.Task<A>
 
-export interface PdPort {
+interface PdPort {
   readonly find: (target: Target.Target, name: string) => Call<Meta | undefined>
   /** It is not idempotent, and one that fails may leave the keyspace disabled. */
   readonly create: (target: Target.Target, name: string, config: Readonly<Record<string, string>>) => Call<Meta>

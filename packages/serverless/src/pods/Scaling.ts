@@ -10,7 +10,7 @@ import type { Load as Report } from "./Tidb.js"
 /** With the cores that the pod may grow to. */
 type Load = Report & { readonly cores: number }
 
-export interface Bounds {
+interface Bounds {
   readonly least: number
   readonly most: number
   readonly connections: number

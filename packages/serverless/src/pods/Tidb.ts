@@ -26,7 +26,7 @@ export interface Root {
   readonly requestUnitsPerSecond: number
 }
 
-export interface TidbPort {
+interface TidbPort {
   /** Returns when the standby takes logins for the keyspace, and may be repeated. False if it never will. */
   readonly activate: (home: Home, pod: TidbPod, keyspace: string) => Target.Task<boolean>
   readonly loadOf: (home: Home, pod: TidbPod) => Target.Task<Load>

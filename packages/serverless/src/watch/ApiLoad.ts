@@ -11,16 +11,16 @@ const breakdowns = {
   etcd: ["etcd_requests_total", "resource", "type"],
 } as const
 
-export type Breakdown = keyof typeof breakdowns
+type Breakdown = keyof typeof breakdowns
 
-export interface Count {
+interface Count {
   readonly by: Breakdown
   readonly name: string
   readonly value: number
 }
 
 /** One scrape. Behind a load balancer the next may be of another process, which its start tells. */
-export interface Reading {
+interface Reading {
   readonly at: number
   readonly process: number
   readonly counts: ReadonlyArray<Count>
