@@ -8,7 +8,10 @@ const conditions = ["@infra/source"]
 class ExplorationsFirst extends BaseSequencer {
   override async sort(files: Array<TestSpecification>): Promise<Array<TestSpecification>> {
     const lengthOf = ({ moduleId }: TestSpecification) =>
-      ["Exploration", "ClusterExploration", "roles.test"].filter((name) => moduleId.includes(name)).length
+      ["roles.test", "ClusterExploration", "Exploration"].reduce(
+        (sum, name) => 2 * sum + Number(moduleId.includes(name)),
+        0,
+      )
     return (await super.sort(files)).sort((a, b) => lengthOf(b) - lengthOf(a))
   }
 }

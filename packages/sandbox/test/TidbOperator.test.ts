@@ -21,8 +21,8 @@ const withStores = (...states: ReadonlyArray<string>): ComponentStatus => ({
 })
 
 it("fails over only after a while, and only up to maxFailoverCount", () => {
-  const failing = { "db-tikv-0": 0, "db-tikv-1": 0 }
-  const at = (now: number) => Object.keys(failuresAt(componentOf("tikv"), withStores("Down", "Down"), failing, now))
+  const due = { "db-tikv-0": 500, "db-tikv-1": 500 }
+  const at = (now: number) => Object.keys(failuresAt(componentOf("tikv"), withStores("Down", "Down"), due, now))
   expect([at(100), at(600)]).toEqual([[], ["0"]])
 })
 

@@ -3,7 +3,7 @@
 import { Kube, type KubeError } from "@infra/core/kube"
 import { Effect } from "effect"
 import { Pod } from "../kubernetes/Workloads.js"
-import { failAnnotation } from "../shoot/Kubelet.js"
+import { failAnnotation, failedByChaos } from "../shoot/Kubelet.js"
 import type { Chaos } from "./Kinds.js"
 
 /** Where TiDB Operator mounts each container's data. */
@@ -33,7 +33,7 @@ const setFailing = (pod: Pod, value: string | null) =>
 
 export const inject = (chaos: Chaos, pod: Pod): Effect.Effect<void, KubeError, Kube> => {
   if (isOneShot(chaos)) return Effect.flatMap(Kube, (kube) => kube.delete(Pod, pod))
-  return failsPod(chaos) ? setFailing(pod, chaos.metadata.name) : Effect.void
+  return failsPod(chaos) ? setFailing(pod, failedByChaos) : Effect.void
 }
 
 export const recover = (chaos: Chaos, pod: Pod | undefined): Effect.Effect<void, KubeError, Kube> =>

@@ -20,6 +20,9 @@ export const readinessAnnotation = "sandbox.infra/ready-when-port"
 /** On a pod that is to be reported as not ready, for as long as the annotation is there. */
 export const failAnnotation = "sandbox.infra/fail"
 
+/** That annotation's value on a pod that Chaos Mesh has failed. */
+export const failedByChaos = "chaos-mesh"
+
 /** On a pod that runs a stand-in: `TERM` or `KILL`, to send that signal without deleting the pod. */
 const signalAnnotation = "sandbox.infra/signal"
 
