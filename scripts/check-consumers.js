@@ -19,12 +19,18 @@ for (const page of ["docs/library.md", "docs/testing.md", "docs/runtime.md"]) {
   }
 }
 
-const config = {
-  extends: "../tsconfig.base.json",
-  compilerOptions: { noEmit: true, customConditions: [] },
-  include: [".", "../packages/host/src", "../examples/*/src"],
+/** Gives the compiler's exit code. */
+const check = (compiler, project) =>
+  spawnSync(process.execPath, [`node_modules/${compiler}/bin/tsc`, "-p", project], { stdio: "inherit" }).status ?? 1
+
+const projectOf = (name, include) => {
+  const [file, compilerOptions] = [join(folder, `${name}.json`), { noEmit: true, customConditions: [] }]
+  writeFileSync(file, JSON.stringify({ extends: "../tsconfig.base.json", compilerOptions, include }))
+  return file
 }
-writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
-const tsc = (project) =>
-  spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", project], { stdio: "inherit" }).status ?? 1
-process.exitCode = tsc(folder) || tsc("bench")
+
+// What users copy must also compile with TypeScript 5, which many of them have.
+process.exitCode =
+  check("typescript", projectOf("users", [".", "../examples/*/src"])) ||
+  check("typescript-native", projectOf("host", ["../packages/host/src"])) ||
+  check("typescript-native", "bench")

@@ -18,7 +18,7 @@ afterAll(() => rmSync(dir, { recursive: true }))
 
 beforeAll(async () => {
   cpSync(pathTo("examples/embed"), dir, { recursive: true })
-  await run(process.execPath, [pathTo("node_modules/typescript/bin/tsc"), "-b", pathTo("packages/webhooks")])
+  await run(process.execPath, [pathTo("node_modules/typescript-native/bin/tsc"), "-b", pathTo("packages/webhooks")])
   const tarballs = JSON.parse(await npm(root, "pack", "--json", "--pack-destination", dir, ...workspaces))
   // Tests reach no registry, so the libraries that our manifests ask for are copied from the checkout's own install.
   const needed = (await npm(root, "ls", "--parseable", "--all", "--omit=dev", ...workspaces)).trim().split("\n")
