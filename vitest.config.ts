@@ -23,7 +23,7 @@ export default defineConfig({
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
-      // `npm run explore` tries every fault point, which takes as long as all other tests together.
+      // `npm run explore` tries every fault point, which CI has no time for.
       INFRA_EXPLORE: process.env.INFRA_EXPLORE ?? "sample",
       METADATA_SERVER_DETECTION: "none",
     },
@@ -31,7 +31,7 @@ export default defineConfig({
     maxWorkers: availableParallelism(),
     // Fibers make much short-lived garbage, which a larger young generation collects less often.
     // Files share their worker, so that Effect and our own code are loaded and optimized once, not once for each.
-    poolOptions: { forks: { isolate: false, execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=32"] } },
+    poolOptions: { forks: { isolate: false, execArgv: ["--min-semi-space-size=128", "--max-semi-space-size=128"] } },
     sequence: { sequencer: ExplorationsFirst },
     projects: [
       {

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { describe, expect, test } from "vitest"
+import { beforeAll, describe, expect, test } from "vitest"
 import { untilEnded, untilGone } from "../support/Data.js"
 import { untilReady } from "../support/Quickstart.js"
 import { documentsOf, eventually, example, kubectl, kubectlFor, sandbox } from "../support/Sandbox.js"
@@ -25,6 +25,11 @@ const podsOf = async (tenant) => {
 
 const idleAfter = (idleAfter) => kubectl.apply(ofGroup("TiDBAutoscaling", "demo", { clusterName: "demo", idleAfter }))
 const untilAsleep = () => eventually(async () => expect(await podsOf("serverlesscluster/demo")).toEqual([]))
+
+// These have no part in the story, and never rest.
+beforeAll(() =>
+  Promise.all(["prober", "quota-exporter", "infra-exporter", "chaos"].map((role) => sandbox.role(role).stop())),
+)
 
 test("the example gives a Ready tenant and its Secret, and no pool takes a Cluster without keyspaces", async () => {
   await kubectl.apply(example("platform-aws"), example("quickstart"), example("serverless"))

@@ -13,12 +13,17 @@ export const injectionsOf = (points: ReadonlyArray<Point>, hasSubject: boolean):
       .map((fault) => ({ fault, at })),
   )
 
-/** Keeps both crashes at every side effect, and each other fault at every third. `turn` decides which third. */
-export const sampleOf = (injections: ReadonlyArray<Injection>, turn: number): ReadonlyArray<Injection> =>
-  injections.filter(
-    ({ fault, at }) =>
-      fault.startsWith("crash-") || fault === "target-replaced" || (faults.indexOf(fault) + at + turn) % 3 === 0,
+const isAlwaysTried = (fault: Fault) => fault.startsWith("crash-") || fault === "target-replaced"
+
+const inTurns = faults.filter((fault) => !isAlwaysTried(fault))
+
+/** Keeps both crashes at every side effect, and deals the other faults out, each at least once. `turn` shifts the deal. */
+export const sampleOf = (injections: ReadonlyArray<Injection>, turn: number): ReadonlyArray<Injection> => {
+  const stride = Math.min(inTurns.length, new Set(injections.map(({ at }) => at)).size)
+  return injections.filter(
+    ({ fault, at }) => isAlwaysTried(fault) || (inTurns.indexOf(fault) + at + turn) % stride === 0,
   )
+}
 
 /** Injections with the same story do the same to the world, so that one run stands for them all. */
 export const storyOf = (points: ReadonlyArray<Point>, { fault, at }: Injection): string => {
