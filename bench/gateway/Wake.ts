@@ -1,7 +1,6 @@
 // A warm wake in the whole sandbox: the real gateway, manager and API servers, and a stand-in for the standby TiDB.
 
 import { execFile } from "node:child_process"
-import { request } from "node:https"
 import * as path from "node:path"
 import { promisify } from "node:util"
 import { Sandbox } from "@infra/sandbox"
@@ -39,15 +38,9 @@ const setUp = Effect.gen(function* () {
     yield* attempt("reach the Shoot", () => sandbox.kubeconfig("default", "shop")),
     yield* statusOf("tidbpool/general", "dataPlaneNamespace"),
   ]
-  const namespace = yield* statusOf("cluster/shared", "dataPlaneNamespace")
-  const secretOf = (...args: ReadonlyArray<string>) =>
-    Effect.map(Effect.flatMap(kubectl("get", "secret", "-ojson", ...args), Schema.decode(Secret)), ({ data }) => data)
   return {
     inPool: (...args: ReadonlyArray<string>) => kubectl(`--kubeconfig=${kubeconfig}`, `-n=${pool}`, ...args),
-    keyspace: yield* statusOf("serverlesscluster/demo", "keyspace"),
-    connection: yield* secretOf("demo-connection"),
-    client: yield* secretOf("db-cluster-client-secret", `--kubeconfig=${kubeconfig}`, `-n=${namespace}`),
-    servername: `db-tidb.${namespace}.svc`,
+    connection: (yield* Effect.flatMap(kubectl("get", "secret/demo-connection", "-ojson"), Schema.decode(Secret))).data,
   }
 })
 type Stage = Effect.Effect.Success<typeof setUp>
@@ -55,57 +48,32 @@ type Stage = Effect.Effect.Success<typeof setUp>
 const millisOf = <E, R>(effect: Effect.Effect<unknown, E, R>) =>
   Effect.map(Effect.timed(effect), ([took]) => Duration.toMillis(took))
 
-const isLocal = (host: string) => insist(host.startsWith("127."), `${host} is not on this machine`)
-
-/** Until the tenant has no pod, the gateway has forgotten its route, and the warm pods are back. Gives one of those. */
+/** Until the tenant has no pod, the gateway has forgotten its route, and the warm pods are back. */
 const sleep = ({ inPool }: Stage) =>
   Effect.gen(function* () {
     yield* inPool("delete", "pods", `-l=${state}=active`)
     yield* Effect.sleep("2500 millis")
     yield* Effect.retry(inPool("wait", "--for=condition=Ready", "pods", `-l=${state}=standby`), Schedule.recurs(3))
-    return (yield* inPool(
-      "get",
-      "pods",
-      `-l=${state}=standby`,
-      "-ojsonpath={.items[0].metadata.name} {.items[0].status.podIP}",
-    )).split(" ")
   })
 
-/** What the stand-in itself takes, on a connection that is open already. */
-const activation = (stage: Stage) =>
+/** What the stand-in took in this very wake, from the call to its open SQL port, by its own log. */
+const activationMillis = ({ inPool }: Stage) =>
   Effect.gen(function* () {
-    const [[name = "", host = ""], { client, servername, keyspace }] = [yield* sleep(stage), stage]
-    yield* isLocal(host)
-    const tls = { ca: client["ca.crt"], cert: client["tls.crt"], key: client["tls.key"], servername }
-    const millis = yield* attempt(
-      "activate a standby",
-      () =>
-        new Promise<number>((resolve, reject) => {
-          let start = 0
-          request(
-            { host, port: 10_080, path: "/tidb-pool/activate", method: "POST", agent: false, ...tls },
-            ({ statusCode }) =>
-              statusCode === 200 ? resolve(performance.now() - start) : reject(new Error(`it answered ${statusCode}`)),
-          )
-            .on("socket", (socket) => socket.once("secureConnect", () => (start = performance.now())))
-            .on("error", reject)
-            .end(JSON.stringify({ keyspace_name: keyspace }))
-        }),
-    )
-    yield* stage.inPool("delete", "pod", name)
-    return millis
+    const log = yield* inPool("logs", `-l=${state}=active`, "--tail=10")
+    const [, took] = /running as standby.*\[took=(\d+)ms\]/s.exec(log) ?? []
+    yield* insist(took !== undefined, `no standby pod was activated:\n${log}`)
+    return Number(took)
   })
 
 const round = (stage: Stage) =>
   Effect.gen(function* () {
     const { host = "", port, username: user = "", password, "ca.crt": ca = "" } = stage.connection
-    yield* isLocal(host)
+    yield* insist(host.startsWith("127."), `${host} is not on this machine`)
     const logIn = millisOf(Effect.scoped(Load.connect({ host, port: Number(port), user, password, ssl: { ca } })))
-    const standInMillis = yield* activation(stage)
     yield* sleep(stage)
     const wakeMillis = yield* logIn
     yield* Effect.sleep("1 second")
-    const awakeMillis = yield* logIn
+    const [awakeMillis, standInMillis] = [yield* logIn, yield* activationMillis(stage)]
     return { wakeMillis, awakeMillis, standInMillis, ownMillis: wakeMillis - standInMillis }
   })
 

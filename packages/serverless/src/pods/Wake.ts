@@ -22,6 +22,17 @@ const activate = (home: Home, pod: Pod.TidbPod, keyspace: string) =>
     ),
   )
 
+/** Its kubelet may have written to it while it started, and that must not cost the waiting clients a second activation. */
+const markActive = (home: Home, pod: Pod.TidbPod) =>
+  Effect.gen(function* () {
+    const marked = yield* Pod.move(home, pod, "active")
+    const latest = marked ? undefined : yield* home.target.plane.live.get(Pod.TidbPod, pod.metadata)
+    const isStillOurs = latest?.metadata.uid === pod.metadata.uid && !latest.metadata.deletionTimestamp
+    return isStillOurs && Pod.isIn("activating")(latest) && Pods.isReady(latest)
+      ? yield* Pod.move(home, latest, "active")
+      : marked
+  })
+
 /** Takes a pod that is `activating` as far as it can go now. One that has failed is never used again. */
 export const advance = (home: Home, pod: Pod.TidbPod, keyspace: string): Task<Pod.TidbPod | undefined> =>
   Effect.gen(function* () {
@@ -29,7 +40,7 @@ export const advance = (home: Home, pod: Pod.TidbPod, keyspace: string): Task<Po
     const isUp = Pod.isCold(pod)
       ? Pods.isReady(pod)
       : !isLate && Pods.isReady(pod) && (yield* activate(home, pod, keyspace))
-    if (isUp) return yield* Pod.move(home, pod, "active")
+    if (isUp) return yield* markActive(home, pod)
     if (Pod.isCold(pod) && !Pod.hasEnded(pod) && !isLate) return undefined
     yield* Effect.logWarning(`The pod ${pod.metadata.name} did not come up for the keyspace ${keyspace}`)
     // That it found no node says nothing against its revision.
