@@ -3,7 +3,7 @@ import mysql from "mysql2"
 import { loopback } from "../../packages/sandbox/src/system/Sockets.js"
 import { BenchError } from "../harness/Suite.js"
 
-interface Login {
+export interface Login {
   /** Default: loopback. */
   readonly host?: string
   readonly port: number

@@ -28,8 +28,8 @@ const setUp = Effect.gen(function* () {
     attempt(`run kubectl ${args.join(" ")}`, async () =>
       (await promisify(execFile)("kubectl", args, { env: { ...sandbox.env, HOME: dir } })).stdout.trim(),
     )
-  // They probe, and would share the cores.
-  for (const role of ["prober", "quota-exporter", "infra-exporter"] as const)
+  // They have no part in a wake, and would share the cores.
+  for (const role of ["prober", "quota-exporter", "infra-exporter", "chaos", "proxy"] as const)
     yield* attempt(`stop the ${role}`, sandbox.role(role).stop)
   yield* kubectl("apply", "-f", "examples/serverless.yaml")
   yield* kubectl("wait", "--for=condition=Ready", "serverlesscluster/demo", "--timeout=5m")
@@ -56,25 +56,46 @@ const sleep = ({ inPool }: Stage) =>
     yield* Effect.retry(inPool("wait", "--for=condition=Ready", "pods", `-l=${state}=standby`), Schedule.recurs(3))
   })
 
-/** What the stand-in took in this very wake, from the call to its open SQL port, by its own log. */
+/** What the stand-in took in this very wake, from the call to its answer, by its own log. */
 const activationMillis = ({ inPool }: Stage) =>
   Effect.gen(function* () {
-    const log = yield* inPool("logs", `-l=${state}=active`, "--tail=10")
-    const [, took] = /running as standby.*\[took=(\d+)ms\]/s.exec(log) ?? []
+    const log = yield* inPool("logs", `-l=${state}=active`, "--tail=100")
+    const [, took] = /activate\] \[took=([\d.]+)ms\]/.exec(log) ?? []
     yield* insist(took !== undefined, `no standby pod was activated:\n${log}`)
     return Number(took)
   })
 
+const loginMillis = ({ connection }: Stage, host = "", port = "", ssl: Load.Login["ssl"]) =>
+  Effect.gen(function* () {
+    const { username: user = "", password } = connection
+    yield* insist(host.startsWith("127."), `${host} is not on this machine`)
+    return yield* millisOf(Effect.scoped(Load.connect({ host, port: Number(port), user, password, ssl })))
+  })
+
+/** What the client and the backend take between them, with nothing of ours on the way. */
+const directLoginMillis = (stage: Stage) =>
+  Effect.gen(function* () {
+    const fields = "{.items[0].status.podIP} {.items[0].metadata.annotations.serverless\\.pingcap\\.com/port}"
+    const [host, port] = (yield* stage.inPool("get", "pods", `-l=${state}=active`, `-ojsonpath=${fields}`)).split(" ")
+    return yield* loginMillis(stage, host, port, { rejectUnauthorized: false })
+  })
+
 const round = (stage: Stage) =>
   Effect.gen(function* () {
-    const { host = "", port, username: user = "", password, "ca.crt": ca = "" } = stage.connection
-    yield* insist(host.startsWith("127."), `${host} is not on this machine`)
-    const logIn = millisOf(Effect.scoped(Load.connect({ host, port: Number(port), user, password, ssl: { ca } })))
+    const { host, port, "ca.crt": ca = "" } = stage.connection
+    const logIn = loginMillis(stage, host, port, { ca })
     yield* sleep(stage)
     const wakeMillis = yield* logIn
     yield* Effect.sleep("1 second")
-    const [awakeMillis, standInMillis] = [yield* logIn, yield* activationMillis(stage)]
-    return { wakeMillis, awakeMillis, standInMillis, ownMillis: wakeMillis - standInMillis }
+    const awakeMillis = yield* logIn
+    const [directMillis, standInMillis] = [yield* directLoginMillis(stage), yield* activationMillis(stage)]
+    return {
+      wakeMillis,
+      awakeMillis,
+      directMillis,
+      standInMillis,
+      ownMillis: wakeMillis - standInMillis - directMillis,
+    }
   })
 
 export const suite: Suite = ({ runs, quick }) =>

@@ -10,6 +10,7 @@ import * as Operations from "./grpc/Operations.js"
 import * as Routes from "./grpc/Routes.js"
 import * as Server from "./grpc/Server.js"
 import { isOn, type Parts } from "./Parts.js"
+import * as Lines from "./pods/Lines.js"
 import type * as Home from "./pools/Home.js"
 import * as Workload from "./worker/Protocol.js"
 
@@ -59,7 +60,7 @@ export const layer = (
         ? yield* Collector.make(2 * Duration.toMillis(interval))
         : Collector.none
       const recorder = isOn(parts, "auditLog") ? yield* Errands.recorder(collector) : undefined
-      const routes = yield* Routes.make(gatewayAccount, collector)
+      const routes = yield* Effect.provideServiceEffect(Routes.make(gatewayAccount, collector), Lines.Lines, Lines.make)
       const dispatch = yield* Dispatch.make<Home.Services>({ requestsPerSecond, audiences, recorder })
       const port = yield* Server.serve(options, dispatch, [
         ["pingcap.serverless.v1alpha1.Management", Management.methods],

@@ -1,17 +1,19 @@
 import { expect } from "@effect/vitest"
 import { ServerlessCluster, TiDBPool } from "@infra/serverless"
-import { Effect, Fiber, Layer, TestClock } from "effect"
+import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
 import { statusOf } from "../../core/test/support/Jobs.js"
 import { after, named, plane } from "../../core/test/support/Running.js"
 import { none } from "../src/audit/Collector.js"
 import { audienceOf, make } from "../src/grpc/Routes.js"
+import { Tidb } from "../src/pods/Tidb.js"
 import { layer, Pod } from "./support/StandIns.js"
 import { account, awake, callOf, examples, podStates, set, story, tidbPods, withTenant } from "./support/Tier.js"
 
 /** One replica of the manager. It gives a function that calls it as the gateway of a pool. */
-const replica = Effect.gen(function* () {
-  const context = yield* Layer.build(Layer.fresh(layer))
+const replicaWith = Effect.fnUntraced(function* (wrap) {
+  const built = yield* Layer.build(Layer.fresh(layer))
+  const context = Context.add(built, Tidb, wrap(Context.get(built, Tidb)))
   const routes = yield* Effect.provide(make(account, none), context)
   const { userPrefix } = yield* statusOf(ServerlessCluster, "demo")
   return (name, request = {}, { pool = "general", username = "system:serviceaccount:infra-provider:gateway" } = {}) =>
@@ -20,6 +22,7 @@ const replica = Effect.gen(function* () {
       context,
     )
 })
+const replica = replicaWith((tidb) => tidb)
 
 const soon = (effect) =>
   Effect.flatMap(Effect.fork(effect), (fiber) => Effect.zipRight(TestClock.adjust("3 seconds"), Fiber.join(fiber)))
@@ -81,4 +84,19 @@ story("a wake does not wait for a replacement that is pinned to a full node", aw
   yield* client.delete(Pod, yield* named(Pod, elder.metadata.name))
   expect((yield* soon((yield* replica)("Wake"))).backends).toHaveLength(1)
   expect(yield* podStates).toEqual(["active"])
+})
+
+story("a pod that is written to while it starts is activated once", withTenant({ standby: 1 }), function* () {
+  const client = yield* plane
+  let activations = 0
+  const write = ({ metadata }) =>
+    Effect.flatMap(named(Pod, metadata.name), (pod) =>
+      client.patch(Pod, pod, { metadata: { annotations: { touched: `${++activations}` } } }),
+    )
+  const call = yield* replicaWith((tidb) => ({
+    ...tidb,
+    activate: (home, pod, keyspace) => Effect.zipLeft(tidb.activate(home, pod, keyspace), write(pod)),
+  }))
+  expect((yield* soon(call("Wake"))).backends).toHaveLength(1)
+  expect([activations, yield* podStates]).toEqual([1, ["active", "standby"]])
 })

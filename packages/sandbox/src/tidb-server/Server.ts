@@ -26,7 +26,7 @@ interface Serving {
 
 const start = <R>(process: Process, options: Options, life: Life.Life, attach: Attach<R>) =>
   Effect.gen(function* () {
-    const [{ host, port, security, standby }, began] = [options, yield* Clock.currentTimeMillis]
+    const { host, port, security, standby } = options
     while ((yield* process.annotations)[holdAnnotation] !== undefined) yield* Effect.sleep("100 millis")
     const paths = { cert: security["ssl-cert"], key: security["ssl-key"] }
     const { cert, key } = (yield* Clients.credentialAt(process, paths)) ?? {}
@@ -39,9 +39,8 @@ const start = <R>(process: Process, options: Options, life: Life.Life, attach: A
     }
     const { close } = yield* process.accept(`${host}:${port}`, relay.server)
     life.relay = relay
-    const took = (yield* Clock.currentTimeMillis) - began
     yield* process.print(
-      `[INFO] ["server is running MySQL protocol"] [addr=${host}:${port}] [keyspaceName=${life.keyspace}] [took=${took}ms]`,
+      `[INFO] ["server is running MySQL protocol"] [addr=${host}:${port}] [keyspaceName=${life.keyspace}]`,
     )
     return { relay, closeListener: close, busyPorts: Effect.orElseSucceed(storage.busyPorts, () => []) }
   })

@@ -1,9 +1,9 @@
-import { Clock, Effect, type Scope } from "effect"
+import { Clock, Duration, Effect, type Scope } from "effect"
 import * as Quantity from "../kubernetes/Quantity.js"
 import type { SandboxError } from "../SandboxError.js"
 import * as Clients from "../shoot/Clients.js"
 import type { Call, Process } from "../shoot/Process.js"
-import { json, text } from "../system/Http.js"
+import { json, type Reply, text } from "../system/Http.js"
 import type { Life } from "./Life.js"
 import type { Options } from "./Options.js"
 import * as Pool from "./Pool.js"
@@ -44,6 +44,12 @@ export const clusterCredential = (
     key: security["cluster-ssl-key"],
   })
 
+/** Upstream logs no such line. A benchmark needs it, to tell the stand-in's time from the product's. */
+const logged = ({ print }: Process, { url }: Call, answer: Effect.Effect<Reply>) =>
+  Effect.flatMap(Effect.timed(answer), ([took, reply]) =>
+    Effect.as(print(`[INFO] ["answered"] [path=${url.pathname}] [took=${Duration.toMillis(took)}ms]`), reply),
+  )
+
 /** Until the SQL port is open, a standby answers with a smaller set of routes, which has no metrics. */
 export const serve = (process: Process, options: Options, life: Life): Effect.Effect<void, SandboxError, Scope.Scope> =>
   Effect.gen(function* () {
@@ -51,7 +57,7 @@ export const serve = (process: Process, options: Options, life: Life): Effect.Ef
     const metrics = yield* metricsOf(process)
     const answer = Effect.fnUntraced(function* (call: Call) {
       const pooled = standby["standby-mode"] ? Pool.answer(life, call, standby["activation-timeout"]) : undefined
-      if (pooled) return yield* pooled
+      if (pooled) return yield* logged(process, call, pooled)
       const [{ pathname }, { relay }] = [call.url, life]
       if (!relay && pathname === "/health") return json(200, { status: "standby" })
       if (!relay) return pathname === "/status" ? text(200, "") : notFound

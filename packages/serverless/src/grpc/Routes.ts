@@ -1,6 +1,19 @@
 import { DatabaseError, Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
 import { Fields, Instruments, Pods } from "@infra/core/internal"
-import { Cache, Clock, Data, Duration, Effect, Exit, Fiber, FiberSet, Schedule, Schema, type Scope } from "effect"
+import {
+  Cache,
+  Clock,
+  Data,
+  Deferred,
+  Duration,
+  Effect,
+  Exit,
+  Fiber,
+  FiberSet,
+  Schedule,
+  Schema,
+  type Scope,
+} from "effect"
 import { labels } from "../api/Common.js"
 import { Keyspace } from "../api/Keyspace.js"
 import { NodeScore } from "../api/NodeScore.js"
@@ -9,7 +22,7 @@ import type { Collector } from "../audit/Collector.js"
 import { AuditRecord } from "../audit/Files.js"
 import * as Pod from "../pods/Pod.js"
 import { Tidb } from "../pods/Tidb.js"
-import { startMillis, wake } from "../pods/Wake.js"
+import { type Announce, startMillis, wake } from "../pods/Wake.js"
 import * as Home from "../pools/Home.js"
 import { isSuspended } from "../tenants/Find.js"
 import { type Call, type Methods, method } from "./Method.js"
@@ -95,6 +108,16 @@ const whileWaking = Schedule.intersect(
   Schedule.recurWhile((error: unknown) => error instanceof Waiting && error.reason === "Waking"),
 )
 
+const bringUp = (request: Request, announce: Announce) =>
+  Effect.flatMap(find(request), ({ home, keyspace }) => wake(home, keyspace, announce)).pipe(
+    Effect.retry(whileWaking),
+    Effect.timeoutFail({
+      duration: startMillis,
+      onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
+    }),
+  )
+type WakeError = Effect.Effect.Error<ReturnType<typeof bringUp>>
+
 /** The look-up and the wake, for gateways that run as this ServiceAccount. */
 export const make = (
   gateways: Ref,
@@ -116,26 +139,20 @@ export const make = (
       },
       [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300],
     )
+    // A standby ends if its activation is hung up on, and other callers share the wake, so no caller's fiber runs it.
+    const fork = yield* FiberSet.makeRuntime<Home.Services>()
     const wakes = yield* Cache.make({
       capacity: 10_000,
       timeToLive: 0,
-      lookup: ({ pool, userPrefix }: Pick<Request, "pool" | "userPrefix">) =>
-        Effect.flatMap(find({ pool, userPrefix }), ({ home, keyspace }) => wake(home, keyspace)).pipe(
-          Effect.retry(whileWaking),
-          Effect.timeoutFail({
-            duration: startMillis,
-            onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
-          }),
-          Effect.exit,
-          Effect.timed,
-          Effect.flatMap(([took, exit]) => {
-            durations.observe({ pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" }, Duration.toSeconds(took))
-            return exit
-          }),
-        ),
+      lookup: Effect.fnUntraced(function* ({ pool, userPrefix }: Pick<Request, "pool" | "userPrefix">) {
+        const up = yield* Deferred.make<ReadonlyArray<Pod.TidbPod>, WakeError>()
+        const announce = (pod: Pod.TidbPod) => Deferred.succeed(up, [pod])
+        fork(Effect.interruptible(Effect.intoDeferred(bringUp({ pool, userPrefix }, announce), up)))
+        const [took, exit] = yield* Effect.timed(Effect.exit(up))
+        durations.observe({ pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" }, Duration.toSeconds(took))
+        return yield* exit
+      }),
     })
-    // A standby ends if its activation is hung up on, so no caller's fiber runs that.
-    const fork = yield* FiberSet.makeRuntime()
 
     return {
       ListLeaving: method(Schema.Struct({ pool: Fields.Name }), (request, call) =>
@@ -159,7 +176,7 @@ export const make = (
           const { pool, userPrefix, unreachablePods = [] } = request
           const { route, home, keyspace } = yield* find(request)
           if (route.restriction) return route
-          yield* setSilentAside(home, keyspace, unreachablePods)
+          if (unreachablePods.length > 0) yield* setSilentAside(home, keyspace, unreachablePods)
           const pods = yield* Fiber.join(fork(Effect.interruptible(wakes.get(Data.struct({ pool, userPrefix })))))
           return { ...route, backends: backendsOf(pods) }
         }),

@@ -1,9 +1,11 @@
+import type { Duplex } from "node:stream"
 import { DatabaseError } from "@infra/core"
 import { exchange, messageOf, StatusApi, Target } from "@infra/core/internal"
 import { Context, Effect, type Redacted } from "effect"
 import { sumOf } from "../Exposition.js"
 import type { Home } from "../pools/Home.js"
 import * as Accounts from "./Accounts.js"
+import { Lines } from "./Lines.js"
 import { portOf, type TidbPod } from "./Pod.js"
 
 /** What a pod says of itself. */
@@ -37,7 +39,7 @@ interface TidbPort {
 const instanceAt = ({ target }: Home, { metadata }: TidbPod, port: number) =>
   Effect.map(Target.instanceOf(target), (instance) => ({ ...instance, via: { pod: metadata, port } }))
 
-const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} seconds`, body?: object) =>
+const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} seconds`, body?: object, line?: Duplex) =>
   Effect.flatMap(instanceAt(home, pod, StatusApi.ports.tidb), (instance) => {
     const method = body ? "POST" : "GET"
     return exchange(instance, {
@@ -45,6 +47,7 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
       change: body !== undefined,
       component: "tidb",
       port: StatusApi.ports.tidb,
+      line,
       patience,
       over: (socket, host) =>
         StatusApi.send(instance, socket, { method, host, path, json: body && JSON.stringify(body) }),
@@ -56,14 +59,14 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
 const throughTunnel: TidbPort = {
   // A new keyspace's system tables are made now, which takes long. Hanging up would end the process.
   activate: (home, pod, keyspace) =>
-    Effect.map(
-      ask(home, pod, "/tidb-pool/activate", "240 seconds", {
-        keyspace_name: keyspace,
-        run_auto_analyze: true,
-        tidb_enable_ddl: true,
-      }),
-      ({ status }) => status === 200,
-    ),
+    Effect.gen(function* () {
+      const body = { keyspace_name: keyspace, run_auto_analyze: true, tidb_enable_ddl: true }
+      const over = (line?: Duplex) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)
+      const line = (yield* Lines).take(pod)
+      // That an old line has broken says nothing against the pod.
+      const { status } = yield* line ? Effect.catchTag(over(line), "DatabaseError", () => over()) : over()
+      return status === 200
+    }),
 
   loadOf: (home, pod) =>
     Effect.flatMap(ask(home, pod, "/metrics", "5 seconds"), ({ status, body }) => {

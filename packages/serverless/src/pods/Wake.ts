@@ -23,23 +23,34 @@ const activate = (home: Home, pod: Pod.TidbPod, keyspace: string) =>
   )
 
 /** Its kubelet may have written to it while it started, and that must not cost the waiting clients a second activation. */
-const markActive = (home: Home, pod: Pod.TidbPod) =>
+const markActive = (home: Home, { metadata }: Pod.TidbPod) =>
   Effect.gen(function* () {
-    const marked = yield* Pod.move(home, pod, "active")
-    const latest = marked ? undefined : yield* home.target.plane.live.get(Pod.TidbPod, pod.metadata)
-    const isStillOurs = latest?.metadata.uid === pod.metadata.uid && !latest.metadata.deletionTimestamp
-    return isStillOurs && Pod.isIn("activating")(latest) && Pods.isReady(latest)
-      ? yield* Pod.move(home, latest, "active")
-      : marked
+    for (const { get } of [home.target.plane, home.target.plane.live]) {
+      const pod = yield* get(Pod.TidbPod, metadata)
+      if (pod?.metadata.uid !== metadata.uid || pod.metadata.deletionTimestamp) return undefined
+      if (!Pod.isIn("activating")(pod) || !Pods.isReady(pod)) return undefined
+      const marked = yield* Pod.move(home, pod, "active")
+      if (marked) return marked
+    }
+    return undefined
   })
 
+/** Hears of a pod as soon as it takes logins, which is before that is on record. */
+export type Announce = (pod: Pod.TidbPod) => Effect.Effect<unknown>
+
 /** Takes a pod that is `activating` as far as it can go now. One that has failed is never used again. */
-export const advance = (home: Home, pod: Pod.TidbPod, keyspace: string): Task<Pod.TidbPod | undefined> =>
+export const advance = (
+  home: Home,
+  pod: Pod.TidbPod,
+  keyspace: string,
+  announce?: Announce,
+): Task<Pod.TidbPod | undefined> =>
   Effect.gen(function* () {
     const isLate = (yield* Clock.currentTimeMillis) > Pod.sinceOf(pod) + startMillis
     const isUp = Pod.isCold(pod)
       ? Pods.isReady(pod)
       : !isLate && Pods.isReady(pod) && (yield* activate(home, pod, keyspace))
+    if (isUp && announce) yield* announce(pod)
     if (isUp) return yield* markActive(home, pod)
     if (Pod.isCold(pod) && !Pod.hasEnded(pod) && !isLate) return undefined
     yield* Effect.logWarning(`The pod ${pod.metadata.name} did not come up for the keyspace ${keyspace}`)
@@ -49,7 +60,11 @@ export const advance = (home: Home, pod: Pod.TidbPod, keyspace: string): Task<Po
   })
 
 /** The keyspace's pods that take logins. While there is none, it takes a step towards one, and is `Waiting`. */
-export const wake = (home: Home, keyspace: string): Task<readonly [Pod.TidbPod, ...Array<Pod.TidbPod>]> =>
+export const wake = (
+  home: Home,
+  keyspace: string,
+  announce?: Announce,
+): Task<readonly [Pod.TidbPod, ...Array<Pod.TidbPod>]> =>
   Effect.gen(function* () {
     const pods = yield* Pod.podsOf(home, keyspace)
     const [first, ...others] = pods.filter(Pod.isServing)
@@ -59,6 +74,6 @@ export const wake = (home: Home, keyspace: string): Task<readonly [Pod.TidbPod, 
     const isStranded = (pod: Pod.TidbPod) => Pod.viewOf(pod, undefined).replaces !== undefined && !pod.spec.nodeName
     const coming = pods.find((pod) => Pod.isIn("activating")(pod) && allows(pod) && !isStranded(pod))
     const pod = coming ?? (yield* addPod(home, keyspace))
-    const active = Pod.isIn("active")(pod) ? pod : yield* advance(home, pod, keyspace)
+    const active = Pod.isIn("active")(pod) ? pod : yield* advance(home, pod, keyspace, announce)
     return active ? ([active] as const) : yield* waking("2 seconds")
   })

@@ -37,6 +37,8 @@ export interface Exchange<A> {
   /** The Service, for a component that TiDB Operator does not run. */
   readonly service?: string | undefined
   readonly port: number
+  /** A connection that is open already, to use up in place of a new tunnel. */
+  readonly line?: Duplex | undefined
   /** `host` is the name that the server's certificate must have. */
   readonly over: (stream: Duplex, host: string) => Promise<A>
   readonly explain: (cause: unknown) => string
@@ -59,14 +61,15 @@ export const addressOf = (
 /** One exchange over a tunnel of its own. A change is made only by the leader, and is audited. */
 export const exchange = <A>({ plane, namespace, name, via }: Instance, what: Exchange<A>): DatabaseCall<A> =>
   Effect.gen(function* () {
-    const { action, component, port, patience = "20 seconds", isRefusal = (answer) => answer === false } = what
+    const { action, component, port, line, patience = "20 seconds", isRefusal = (answer) => answer === false } = what
     const { service, host } = addressOf({ namespace, name }, what)
     const failure = (why: string, more?: Pick<DatabaseError, "noTunnel" | "errno">) =>
       new DatabaseError({ message: `${action} on ${component} failed: ${why}`, ...more })
     const tunnel = via ? plane.api.portForward(via.pod, via.port) : Tunnel.open(plane, service, port)
-    const stream = yield* Effect.mapError(tunnel, (error) =>
-      failure(error.message, { noTunnel: !Tunnel.isUnserved(error) }),
-    )
+    if (line) yield* Effect.addFinalizer(() => Effect.sync(() => line.destroy()))
+    const stream =
+      line ??
+      (yield* Effect.mapError(tunnel, (error) => failure(error.message, { noTunnel: !Tunnel.isUnserved(error) })))
     const attempt = Effect.tryPromise({
       try: () => what.over(stream, host),
       catch: (cause) => failure(what.explain(cause), { errno: what.errnoOf?.(cause) }),

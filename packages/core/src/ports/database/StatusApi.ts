@@ -1,6 +1,6 @@
 import { type IncomingMessage, request } from "node:http"
 import type { Duplex } from "node:stream"
-import { connect } from "node:tls"
+import { connect, TLSSocket } from "node:tls"
 import { Redacted } from "effect"
 import { messageOf } from "../../kube/Errors.js"
 import { type DatabaseCall, type Exchange, exchange, type Instance } from "./Instance.js"
@@ -23,13 +23,13 @@ export interface Answer {
   readonly body: string
 }
 
-/** One HTTPS request over a tunnel, with the cluster's client certificate. Gives the answer as it begins. */
-export const stream = (
-  { tls: { ca, cert, key } }: Instance,
-  socket: Duplex,
-  { body, ...target }: Request,
-): Promise<IncomingMessage> => {
-  const createConnection = () => connect({ socket, servername: target.host, ca, cert, key: Redacted.value(key) })
+/** TLS over a tunnel, with the cluster's client certificate. */
+export const secure = ({ tls: { ca, cert, key } }: Instance, socket: Duplex, host: string): TLSSocket =>
+  connect({ socket, servername: host, ca, cert, key: Redacted.value(key) })
+
+/** One HTTPS request over a tunnel, or over one that is `secure` already. Gives the answer as it begins. */
+export const stream = (instance: Instance, socket: Duplex, { body, ...target }: Request): Promise<IncomingMessage> => {
+  const createConnection = () => (socket instanceof TLSSocket ? socket : secure(instance, socket, target.host))
   return new Promise((resolve, reject) =>
     request({ ...target, createConnection }, resolve)
       .on("error", reject)
