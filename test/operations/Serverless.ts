@@ -98,6 +98,9 @@ test("each of three clients wakes the sleeping tenant, on a pod that nobody has 
     for (const { metadata } of await podsOf("serverlesscluster/demo")) used.add(metadata.uid)
   }
   expect(used.size).toBe(3)
+  // The manager connects to warm pods ahead of need.
+  const logs = () => plane("logs", ...inPool, "-l", "serverless.pingcap.com/state=standby", "--tail=100")
+  await eventually(async () => expect(await logs()).toContain("/tidb-pool/status"))
   await idleAfter("5m")
 })
 

@@ -1,10 +1,11 @@
 import { once } from "node:events"
 import { createServer } from "node:https"
 import { connect } from "node:net"
+import { setTimeout as sleep } from "node:timers/promises"
 import { expect } from "@effect/vitest"
 import { secretData } from "@infra/core"
 import { Planes } from "@infra/core/internal"
-import { Context, Effect, Layer, TestClock } from "effect"
+import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { vi } from "vitest"
 import * as Certificates from "../../core/src/controllers/cluster/secrets/Certificates.js"
 import * as Lines from "../src/pods/Lines.js"
@@ -31,14 +32,13 @@ const certificateFor = Effect.fnUntraced(function* ({ namespace }) {
 const setUp = Effect.gen(function* () {
   const built = yield* Layer.build(Layer.fresh(layer))
   const { cert, key, ca } = yield* certificateFor((yield* Effect.provide(homeNamed("general"), built)).target)
-  const port = { sockets: [], heard: [], cutsOff: undefined }
+  const port = { sockets: [], heard: [], answer: (_number, response) => response.end("{}") }
   const server = createServer(
     { cert, key, ca, requestCert: true, keepAliveTimeout: 0 },
     ({ socket, url }, response) => {
       const number = port.sockets.indexOf(socket)
       port.heard.push(`${number} ${url}`)
-      if (number === port.cutsOff) socket.destroy()
-      else response.end("{}")
+      port.answer(number, response)
     },
   ).on("secureConnection", (socket) => port.sockets.push(socket))
   yield* Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening"))
@@ -66,7 +66,7 @@ const setUp = Effect.gen(function* () {
   const opened = (number) =>
     Effect.zipRight(
       eventually(() => expect(port.heard).toContain(`${number} /tidb-pool/status`)),
-      Effect.promise(() => new Promise((resolve) => setTimeout(resolve, 200))),
+      Effect.promise(() => sleep(200)),
     )
   yield* TestClock.adjust("1 second")
   yield* opened(0)
@@ -87,7 +87,7 @@ story(
 
 story("a connection that breaks does not fail the pod", open({ standby: 1 }), function* () {
   const { port, activate } = yield* setUp
-  port.cutsOff = 0
+  port.answer = (number, response) => (number === 0 ? response.destroy() : response.end("{}"))
   expect(yield* activate).toBe(true)
   expect(port.heard.slice(1)).toEqual(["0 /tidb-pool/activate", "1 /tidb-pool/activate"])
 })
@@ -98,4 +98,30 @@ story("an old connection is replaced", open({ standby: 1 }), function* () {
   yield* opened(1)
   expect(yield* activate).toBe(true)
   expect([port.heard.at(-1), port.sockets[0].destroyed]).toEqual(["1 /tidb-pool/activate", true])
+})
+
+story("a slow call gets a second beside it, and outlasts its connection's age", open({ standby: 1 }), function* () {
+  const { port, activate } = yield* setUp
+  const held = []
+  port.answer = (_, response) => held.push(response)
+  const activation = yield* Effect.fork(activate)
+  yield* TestClock.adjust(0)
+  yield* eventually(() => expect(held).toHaveLength(1))
+  yield* TestClock.adjust("40 seconds")
+  yield* eventually(() => expect(held).toHaveLength(2))
+  expect(port.sockets.map(({ destroyed }) => destroyed)).toEqual([false, false])
+  held[1].end("{}")
+  expect(yield* Fiber.join(activation)).toBe(true)
+})
+
+story("a TiDB that is still opening its port is asked again", open({ standby: 1 }), function* () {
+  const { port, activate } = yield* setUp
+  port.answer = (number, response) => response.writeHead(number === 0 ? 503 : 200).end()
+  const activation = yield* Effect.fork(activate)
+  for (let tries = 0; tries < 200 && port.heard.length < 3; tries++)
+    yield* Effect.zipRight(
+      TestClock.adjust("10 millis"),
+      Effect.promise(() => sleep(20)),
+    )
+  expect(yield* Fiber.join(activation)).toBe(true)
 })

@@ -1,4 +1,5 @@
 import { expect } from "@effect/vitest"
+import { ApiError } from "@infra/core"
 import { ServerlessCluster, TiDBPool } from "@infra/serverless"
 import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
@@ -100,3 +101,35 @@ story("a pod that is written to while it starts is activated once", withTenant({
   expect((yield* soon(call("Wake"))).backends).toHaveLength(1)
   expect([activations, yield* podStates]).toEqual([1, ["active", "standby"]])
 })
+
+story(
+  "clients do not wait for a failing record of the pod, nor activate it again",
+  withTenant({ standby: 1 }),
+  function* () {
+    let [activations, refusals] = [0, 2]
+    const call = yield* replicaWith((tidb) => ({
+      ...tidb,
+      activate: (home, pod, keyspace) => {
+        const { plane } = home.target
+        const refusal = new ApiError({ code: 500, reason: "InternalError", message: "etcd is slow" })
+        home.target = {
+          ...home.target,
+          plane: {
+            ...plane,
+            patch: (...args) => Effect.suspend(() => (refusals-- > 0 ? refusal : plane.patch(...args))),
+          },
+        }
+        activations++
+        return tidb.activate(home, pod, keyspace)
+      },
+    }))
+    const routes = [yield* call("Wake"), yield* call("Wake")]
+    expect([routes[0].backends.length, routes[1], yield* podStates]).toEqual([
+      1,
+      routes[0],
+      expect.arrayContaining(["activating"]),
+    ])
+    yield* TestClock.adjust("1 second")
+    expect([activations, yield* podStates]).toEqual([1, ["active", "standby"]])
+  },
+)

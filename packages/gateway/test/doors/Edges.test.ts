@@ -1,5 +1,6 @@
 import { once } from "node:events"
 import * as net from "node:net"
+import { pipeline } from "node:stream"
 import * as tls from "node:tls"
 import { Effect } from "effect"
 import { expect, test, vi } from "vitest"
@@ -103,6 +104,19 @@ test("backends that refuse, stay silent or have a stranger's certificate are nam
   })
   await logIn(port, account)
   expect([wakes[0], stranger.logins.length, good.logins.length]).toEqual([["pod-0", "pod-1", "pod-2"], 0, 1])
+})
+
+test("a pod that has just woken is given a moment to take connections", async () => {
+  const good = await Native.start()
+  let tries = 0
+  const late = net.createServer((socket) => {
+    if (++tries <= 3) return void socket.destroy()
+    pipeline(socket, net.connect(good.port, host), socket, () => {})
+  })
+  const woken = Effect.succeed(routeTo(await forTest(listen(late))))
+  const { port, wakes } = await gateway({ route: routeTo(), woken, tenants })
+  await logIn(port, account)
+  expect([wakes, tries]).toEqual([[[]], 4])
 })
 
 test("neither door logs in to a backend whose certificate has another name", async () => {

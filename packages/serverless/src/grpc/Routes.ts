@@ -1,19 +1,6 @@
 import { DatabaseError, Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
 import { Fields, Instruments, Pods } from "@infra/core/internal"
-import {
-  Cache,
-  Clock,
-  Data,
-  Deferred,
-  Duration,
-  Effect,
-  Exit,
-  Fiber,
-  FiberSet,
-  Schedule,
-  Schema,
-  type Scope,
-} from "effect"
+import { Clock, Deferred, Duration, Effect, Exit, FiberId, FiberSet, Schedule, Schema, type Scope } from "effect"
 import { labels } from "../api/Common.js"
 import { Keyspace } from "../api/Keyspace.js"
 import { NodeScore } from "../api/NodeScore.js"
@@ -116,7 +103,7 @@ const bringUp = (request: Request, announce: Announce) =>
       onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
     }),
   )
-type WakeError = Effect.Effect.Error<ReturnType<typeof bringUp>>
+type Woken = Deferred.Deferred<ReadonlyArray<Pod.TidbPod>, Effect.Effect.Error<ReturnType<typeof bringUp>>>
 
 /** The look-up and the wake, for gateways that run as this ServiceAccount. */
 export const make = (
@@ -141,18 +128,24 @@ export const make = (
     )
     // A standby ends if its activation is hung up on, and other callers share the wake, so no caller's fiber runs it.
     const fork = yield* FiberSet.makeRuntime<Home.Services>()
-    const wakes = yield* Cache.make({
-      capacity: 10_000,
-      timeToLive: 0,
-      lookup: Effect.fnUntraced(function* ({ pool, userPrefix }: Pick<Request, "pool" | "userPrefix">) {
-        const up = yield* Deferred.make<ReadonlyArray<Pod.TidbPod>, WakeError>()
-        const announce = (pod: Pod.TidbPod) => Deferred.succeed(up, [pod])
-        fork(Effect.interruptible(Effect.intoDeferred(bringUp({ pool, userPrefix }, announce), up)))
-        const [took, exit] = yield* Effect.timed(Effect.exit(up))
-        durations.observe({ pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" }, Duration.toSeconds(took))
-        return yield* exit
-      }),
-    })
+    /** A wake is shared until its pod is on record, so that nobody who comes in between activates that again. */
+    const wakes = new Map<string, Woken>()
+    const start = (key: string, request: Request): Woken => {
+      const up: Woken = Deferred.unsafeMake(FiberId.none)
+      wakes.set(key, up)
+      const measure = Effect.map(Effect.timed(Effect.exit(up)), ([took, exit]) =>
+        durations.observe(
+          { pool: request.pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" },
+          Duration.toSeconds(took),
+        ),
+      )
+      const work = Effect.intoDeferred(
+        bringUp(request, (pod) => Deferred.succeed(up, [pod])),
+        up,
+      )
+      fork(Effect.interruptible(Effect.zip(measure, work, { concurrent: true }))).addObserver(() => wakes.delete(key))
+      return up
+    }
 
     return {
       ListLeaving: method(Schema.Struct({ pool: Fields.Name }), (request, call) =>
@@ -177,7 +170,8 @@ export const make = (
           const { route, home, keyspace } = yield* find(request)
           if (route.restriction) return route
           if (unreachablePods.length > 0) yield* setSilentAside(home, keyspace, unreachablePods)
-          const pods = yield* Fiber.join(fork(Effect.interruptible(wakes.get(Data.struct({ pool, userPrefix })))))
+          const key = `${pool}/${userPrefix}`
+          const pods = yield* wakes.get(key) ?? start(key, request)
           return { ...route, backends: backendsOf(pods) }
         }),
       ),

@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream"
 import { text } from "node:stream/consumers"
-import { Kube } from "@infra/core"
-import { addressOf, Pods, StatusApi, Target } from "@infra/core/internal"
+import { DatabaseError, Kube } from "@infra/core"
+import { addressOf, messageOf, Pods, StatusApi, Target } from "@infra/core/internal"
 import { Context, Effect, FiberMap, Schedule, type Scope } from "effect"
 import { labels } from "../api/Common.js"
 import { TiDBPool } from "../api/TiDBPool.js"
@@ -11,12 +11,12 @@ import * as Pod from "./Pod.js"
 // Opening a tunnel and TLS through it takes five round trips to the data plane. That is done before a client waits.
 
 interface LinesPort {
-  /** An open connection to the pod's status port, if there is one. Its taker must close it. */
-  readonly take: (pod: Pod.TidbPod) => Duplex | undefined
+  /** An open connection to the pod's status port, if there is one. It ends with the scope. */
+  readonly take: (pod: Pod.TidbPod) => Effect.Effect<Duplex | undefined, never, Scope.Scope>
 }
 
 export class Lines extends Context.Reference<Lines>()("@infra/serverless/Lines", {
-  defaultValue: (): LinesPort => ({ take: () => undefined }),
+  defaultValue: (): LinesPort => ({ take: () => Effect.succeed(undefined) }),
 }) {}
 
 const mostPerPool = 32
@@ -34,7 +34,10 @@ const open = ({ target }: Home.Home, { metadata }: Pod.TidbPod) =>
     const drop = () => line.destroy()
     line.on("error", drop).on("end", drop)
     const request = { method: "GET", host, path: "/tidb-pool/status", headers: { connection: "keep-alive" } }
-    yield* Effect.tryPromise(() => StatusApi.stream(instance, line, request).then(text))
+    yield* Effect.tryPromise({
+      try: () => StatusApi.stream(instance, line, request).then(text),
+      catch: (cause) => new DatabaseError({ message: messageOf(cause) }),
+    })
     return line
   })
 
@@ -57,8 +60,13 @@ export const make: Effect.Effect<LinesPort, never, Home.Services | Scope.Scope> 
       if (isTaken) yield* untilClosed(line)
     }).pipe(
       Effect.scoped,
-      // A wake then opens its own tunnel, and reports what goes wrong.
-      Effect.catchAll(() => Effect.sleep(life)),
+      // A wake then opens its own tunnel.
+      Effect.catchAll((error) =>
+        Effect.zipRight(
+          Effect.logInfo(`No connection to the warm pod ${pod.metadata.name}: ${messageOf(error)}`),
+          Effect.sleep(life),
+        ),
+      ),
     )
 
   const tend = (pool: TiDBPool) =>
@@ -73,16 +81,22 @@ export const make: Effect.Effect<LinesPort, never, Home.Services | Scope.Scope> 
   yield* Effect.flatMap(Kube, (kube) => kube.list(TiDBPool)).pipe(
     Effect.flatMap(Effect.forEach(tend, { concurrency: 8 })),
     Effect.ignore,
+    Effect.catchAllDefect((defect) => Effect.logError("Could not keep connections to warm pods", defect)),
     Effect.repeat(Schedule.spaced("1 second")),
     Effect.interruptible,
     Effect.forkScoped,
   )
 
+  const remove = ({ metadata: { uid } }: Pod.TidbPod) => {
+    const line = idle.get(uid)
+    idle.delete(uid)
+    return line?.destroyed ? undefined : line
+  }
   return {
-    take: ({ metadata: { uid } }) => {
-      const line = idle.get(uid)
-      idle.delete(uid)
-      return line
-    },
+    take: (pod) =>
+      Effect.acquireRelease(
+        Effect.sync(() => remove(pod)),
+        (line) => Effect.sync(() => line?.destroy()),
+      ),
   }
 })

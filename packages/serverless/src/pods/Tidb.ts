@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream"
 import { DatabaseError } from "@infra/core"
 import { exchange, messageOf, StatusApi, Target } from "@infra/core/internal"
-import { Context, Effect, type Redacted } from "effect"
+import { Context, Effect, Fiber, Option, type Redacted, Schedule } from "effect"
 import { sumOf } from "../Exposition.js"
 import type { Home } from "../pools/Home.js"
 import * as Accounts from "./Accounts.js"
@@ -29,7 +29,7 @@ export interface Root {
 }
 
 interface TidbPort {
-  /** Returns when the standby takes logins for the keyspace, and may be repeated. False if it never will. */
+  /** Returns when the standby is about to take logins for the keyspace, and may be repeated. False if it never will. */
   readonly activate: (home: Home, pod: TidbPod, keyspace: string) => Target.Task<boolean>
   readonly loadOf: (home: Home, pod: TidbPod) => Target.Task<Load>
   /** Replaces the keyspace's own root by our account, and makes the tenant's. It may be repeated. False if we are locked out. */
@@ -56,17 +56,41 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
     })
   })
 
+/**
+ * A line may have died unnoticed, so a new tunnel is tried beside one that is slow. The first call stays open meanwhile,
+ * since hanging up on it would end the process.
+ */
+const overLineOrTunnel = <A>(pod: TidbPod, over: (line?: Duplex) => Target.Task<A>): Target.Task<A> =>
+  Effect.gen(function* () {
+    const line = yield* (yield* Lines).take(pod)
+    if (!line) return yield* over()
+    const first = Fiber.join(yield* Effect.forkScoped(over(line)))
+    const early = yield* Effect.option(Effect.timeout(first, "1 second"))
+    if (Option.isSome(early)) return early.value
+    // If both fail, only the new tunnel's error says anything of the pod.
+    const second = Effect.catchAll(over(), (error) => Effect.mapError(first, () => error))
+    return yield* Effect.raceFirst(
+      Effect.orElse(first, () => Effect.never),
+      second,
+    )
+  }).pipe(Effect.scoped)
+
+/** Between its first answer and its first login, TiDB says 503 to a repeated call. */
+const whileStarting = Schedule.spaced("100 millis").pipe(
+  Schedule.upTo("1 minute"),
+  Schedule.whileInput(({ status }: StatusApi.Answer) => status === 503),
+  Schedule.passthrough,
+)
+
 const throughTunnel: TidbPort = {
-  // A new keyspace's system tables are made now, which takes long. Hanging up would end the process.
-  activate: (home, pod, keyspace) =>
-    Effect.gen(function* () {
-      const body = { keyspace_name: keyspace, run_auto_analyze: true, tidb_enable_ddl: true }
-      const over = (line?: Duplex) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)
-      const line = (yield* Lines).take(pod)
-      // That an old line has broken says nothing against the pod.
-      const { status } = yield* line ? Effect.catchTag(over(line), "DatabaseError", () => over()) : over()
-      return status === 200
-    }),
+  // A new keyspace's system tables are made now, which takes long.
+  activate: (home, pod, keyspace) => {
+    const body = { keyspace_name: keyspace, run_auto_analyze: true, tidb_enable_ddl: true }
+    return overLineOrTunnel(pod, (line) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)).pipe(
+      Effect.repeat(whileStarting),
+      Effect.map(({ status }) => status === 200),
+    )
+  },
 
   loadOf: (home, pod) =>
     Effect.flatMap(ask(home, pod, "/metrics", "5 seconds"), ({ status, body }) => {

@@ -1,6 +1,6 @@
 import { DatabaseError } from "@infra/core"
 import { Pods } from "@infra/core/internal"
-import { Clock, Effect } from "effect"
+import { Clock, Effect, Schedule } from "effect"
 import type { Home, Task } from "../pools/Home.js"
 import * as Pod from "./Pod.js"
 import { choose } from "./Revisions.js"
@@ -33,7 +33,11 @@ const markActive = (home: Home, { metadata }: Pod.TidbPod) =>
       if (marked) return marked
     }
     return undefined
-  })
+  }).pipe(
+    // It may have clients by now.
+    Effect.tapError(({ message }) => Effect.logWarning(`Could not mark ${metadata.name} as active: ${message}`)),
+    Effect.retry({ times: 3, schedule: Schedule.exponential("100 millis") }),
+  )
 
 /** Hears of a pod as soon as it takes logins, which is before that is on record. */
 export type Announce = (pod: Pod.TidbPod) => Effect.Effect<unknown>

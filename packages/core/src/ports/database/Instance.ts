@@ -37,7 +37,7 @@ export interface Exchange<A> {
   /** The Service, for a component that TiDB Operator does not run. */
   readonly service?: string | undefined
   readonly port: number
-  /** A connection that is open already, to use up in place of a new tunnel. */
+  /** A connection that is open already, in place of a new tunnel. The caller closes it. */
   readonly line?: Duplex | undefined
   /** `host` is the name that the server's certificate must have. */
   readonly over: (stream: Duplex, host: string) => Promise<A>
@@ -66,7 +66,6 @@ export const exchange = <A>({ plane, namespace, name, via }: Instance, what: Exc
     const failure = (why: string, more?: Pick<DatabaseError, "noTunnel" | "errno">) =>
       new DatabaseError({ message: `${action} on ${component} failed: ${why}`, ...more })
     const tunnel = via ? plane.api.portForward(via.pod, via.port) : Tunnel.open(plane, service, port)
-    if (line) yield* Effect.addFinalizer(() => Effect.sync(() => line.destroy()))
     const stream =
       line ??
       (yield* Effect.mapError(tunnel, (error) => failure(error.message, { noTunnel: !Tunnel.isUnserved(error) })))

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto"
 import * as net from "node:net"
 import { createSecureContext, type SecureContext } from "node:tls"
-import { Context, Data, Effect, Exit, Layer, Option, type Scope } from "effect"
+import { Context, Data, Effect, Exit, Layer, Option, Schedule, type Scope } from "effect"
 import type { Monitor } from "../Monitor.js"
 import * as Mounted from "../Mounted.js"
 import { Broken } from "../net/Inbox.js"
@@ -66,6 +66,13 @@ export interface Service {
   ) => Effect.Effect<Option.Option<A>, Refusal.Refusal, Scope.Scope>
 }
 
+/** TiDB answers its activation a moment before it opens its port. */
+const whileOpening = <A>(): Schedule.Schedule<Option.Option<A>, Option.Option<A>> =>
+  Schedule.identity<Option.Option<A>>().pipe(
+    Schedule.whileInput(Option.isNone),
+    Schedule.zipLeft(Schedule.upTo(Schedule.exponential("20 millis"), "1 second")),
+  )
+
 const make = (options: Options) =>
   Effect.gen(function* () {
     const limits = { ...defaults, ...options.limits }
@@ -129,20 +136,23 @@ const make = (options: Options) =>
         }
       })
 
-    const connect: Service["connect"] = (user, peer, open) =>
+    const connect: Service["connect"] = <A>(user: string, peer: Peer, open: Open<A>) =>
       Effect.gen(function* () {
         const prefix = user.slice(0, Math.max(user.indexOf("."), 0))
         if (prefix === "") return yield* Refusal.noPrefix()
         let route = /^[A-Za-z0-9]{15}$/.test(prefix) ? yield* cache.get(prefix, originOf(peer)) : undefined
+        let hasJustWoken = false
         while (route) {
           if (route.suspended) return yield* Refusal.suspended()
           if (route.quotaSpent) return yield* Refusal.quotaSpent(prefix)
           if (occupancy.isFull(prefix, route)) return yield* Refusal.tooManyConnections()
-          const opened = yield* tryEach(prefix, route, peer, open)
+          const attempt = tryEach(prefix, route, peer, open)
+          const opened = yield* hasJustWoken ? Effect.repeat(attempt, whileOpening<A>()) : attempt
           if (Option.isSome(opened)) return opened.value
           // The limits on wakes pace this loop. A pod may come back while the manager is down, so it is tried again.
           const unreachable: ReadonlyArray<string> = route.backends.map(({ pod }) => pod)
           route = yield* Effect.orElse(wake(prefix, unreachable), () => cache.get(prefix, originOf(peer)))
+          hasJustWoken = route?.backends.some(({ pod }) => !unreachable.includes(pod)) ?? false
         }
         return yield* new UnknownPrefix()
       }).pipe(Effect.timeoutFail({ duration: limits.hold, onTimeout: Refusal.unavailable }))
