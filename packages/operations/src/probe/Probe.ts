@@ -1,5 +1,5 @@
 import { DatabaseError, type DatabaseInstance } from "@infra/core"
-import { type Component, Layout, Pods, StatusApi, Target, withDeadline } from "@infra/core/internal"
+import { type Component, isDatabaseAtFault, Layout, Pods, StatusApi, Target, withDeadline } from "@infra/core/internal"
 import { Context, Duration, Effect, Schema } from "effect"
 import * as Pd from "./Pd.js"
 import { blind, type Finding, type Reading, up } from "./Reading.js"
@@ -27,9 +27,8 @@ const askPd = <A, I>(instance: DatabaseInstance, path: string, schema: Schema.Sc
     Effect.catchTag("ParseError", () => new DatabaseError({ message: `PD's answer to ${path} cannot be read` })),
   )
 
-/** Only the database's own silence or refusal counts against it. */
 const findingOf = (error: Error): Finding => ({
-  state: error instanceof DatabaseError && !error.noTunnel ? "Down" : "Unknown",
+  state: isDatabaseAtFault(error) ? "Down" : "Unknown",
   problem: error.message.slice(0, 500),
 })
 

@@ -1,5 +1,5 @@
-import { DatabaseError, Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
-import { Fields, Instruments, Pods } from "@infra/core/internal"
+import { Kube, type Metrics, Rbac, type Ref, Waiting } from "@infra/core"
+import { Fields, Instruments, isDatabaseAtFault, Pods } from "@infra/core/internal"
 import { Clock, Deferred, Duration, Effect, Exit, FiberId, FiberSet, Schedule, Schema, type Scope } from "effect"
 import { labels } from "../api/Common.js"
 import { Keyspace } from "../api/Keyspace.js"
@@ -62,10 +62,7 @@ const isSilent = (home: Home.Home, pod: Pod.TidbPod) =>
   Pods.isReady(pod)
     ? Effect.flatMap(Tidb, (tidb) => tidb.loadOf(home, pod)).pipe(
         Effect.as(false),
-        Effect.catchIf(
-          (error) => error instanceof DatabaseError && !error.noTunnel,
-          () => Effect.succeed(true),
-        ),
+        Effect.catchIf(isDatabaseAtFault, () => Effect.succeed(true)),
       )
     : Effect.succeed(true)
 

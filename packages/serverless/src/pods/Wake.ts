@@ -1,5 +1,4 @@
-import { DatabaseError } from "@infra/core"
-import { Pods } from "@infra/core/internal"
+import { isDatabaseAtFault, Pods } from "@infra/core/internal"
 import { Clock, Effect, Schedule } from "effect"
 import type { Home, Task } from "../pools/Home.js"
 import * as Pod from "./Pod.js"
@@ -16,10 +15,7 @@ export const startMillis = 5 * 60_000
 /** Only the pod's own silence counts against it. */
 const activate = (home: Home, pod: Pod.TidbPod, keyspace: string) =>
   Effect.flatMap(Tidb, (tidb) => tidb.activate(home, pod, keyspace)).pipe(
-    Effect.catchIf(
-      (error) => error instanceof DatabaseError && !error.noTunnel,
-      () => Effect.succeed(false),
-    ),
+    Effect.catchIf(isDatabaseAtFault, () => Effect.succeed(false)),
   )
 
 /** Its kubelet may have written to it while it started, and that must not cost the waiting clients a second activation. */
@@ -75,8 +71,8 @@ export const wake = (
     if (first) return [first, ...others] as const
     const { allows } = yield* choose(home, keyspace)
     // A replacement may be waiting for one full node, where any other would do now.
-    const isStranded = (pod: Pod.TidbPod) => Pod.viewOf(pod, undefined).replaces !== undefined && !pod.spec.nodeName
-    const coming = pods.find((pod) => Pod.isIn("activating")(pod) && allows(pod) && !isStranded(pod))
+    const awaitsNode = (pod: Pod.TidbPod) => Pod.viewOf(pod, undefined).replaces !== undefined && !pod.spec.nodeName
+    const coming = pods.find((pod) => Pod.isIn("activating")(pod) && allows(pod) && !awaitsNode(pod))
     const pod = coming ?? (yield* addPod(home, keyspace))
     const active = Pod.isIn("active")(pod) ? pod : yield* advance(home, pod, keyspace, announce)
     return active ? ([active] as const) : yield* waking("2 seconds")

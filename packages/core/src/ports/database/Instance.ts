@@ -27,6 +27,9 @@ export class DatabaseError extends Data.TaggedError("DatabaseError")<{
   readonly errno?: number | undefined
 }> {}
 
+/** Only the database's own silence or refusal counts against it. */
+export const isDatabaseAtFault = (error: unknown): boolean => error instanceof DatabaseError && !error.noTunnel
+
 export type DatabaseCall<A> = Effect.Effect<A, DatabaseError | NotLeader>
 
 export interface Exchange<A> {
