@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { beforeAll, describe, expect, test } from "vitest"
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { untilEnded, untilGone } from "../support/Data.js"
 import { untilReady } from "../support/Quickstart.js"
 import { documentsOf, eventually, example, kubectl, kubectlFor, sandbox } from "../support/Sandbox.js"
@@ -184,7 +184,7 @@ describe("the fleet", () => {
     )
   let operator
 
-  /** Connects and reads again and again while `change` is under way, and gives the messages of the failures. */
+  /** Connects and reads again and again, from before `change` until after it, and gives the messages of the failures. */
   const whileConnecting = async (change) => {
     const [secret, failures] = [await demo.connectionSecret(), []]
     let [isOver, reads] = [false, 0]
@@ -195,11 +195,15 @@ describe("the fleet", () => {
           ({ message }) => failures.push(message),
         )
     })()
-    await change().finally(() => {
+    const untilReadThrice = (from) => eventually(() => expect(reads, failures.at(-1)).toBeGreaterThanOrEqual(from + 3))
+    try {
+      await untilReadThrice(0)
+      await change()
+      await untilReadThrice(reads)
+    } finally {
       isOver = true
-      return client
-    })
-    expect(reads).toBeGreaterThan(5)
+      await client
+    }
     return failures
   }
 
@@ -293,13 +297,14 @@ describe("the fleet", () => {
     await eventually(async () => expect(await active()).toHaveLength(1))
     await operate("MoveTenant", { ...named("demo"), node: spare })
     await eventually(async () => expect((await active()).map(({ spec }) => spec.nodeName)).toEqual([spare]))
+    // Gardener would replace it. Until then its pods keep the pool's namespace from going.
+    onTestFinished(() => plane("annotate", `node/${spare}`, "sandbox.infra/dead-"))
     const failures = await whileConnecting(async () => {
       await plane("annotate", `node/${spare}`, "sandbox.infra/dead=true")
       await eventually(async () => expect((await kubectl.get(`nodescore/general.${spare}`)).status.state).toBe("Dead"))
       await eventually(async () => expect((await active()).map(({ spec }) => spec.nodeName === spare)).toEqual([false]))
     })
     expect(failures.length, "at most the one that was under way").toBeLessThanOrEqual(1)
-    await plane("annotate", `node/${spare}`, "sandbox.infra/dead-")
   })
 
   test("a suspended tenant is refused, a deleted one is recovered, and the audit log has both kinds of record", async () => {
