@@ -12,9 +12,8 @@ export interface Options {
   readonly pool: string
   /** `HOST:PORT`. The manager's certificate must name the host. */
   readonly manager: string
-  /** Read for each call. */
+  /** Both are read again every ten seconds. */
   readonly tokenFile: string
-  /** Read again every ten seconds. */
   readonly caFile: string
 }
 
@@ -75,7 +74,7 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
     Routes,
     Effect.gen(function* () {
       const service = loadService()
-      yield* Mounted.read(tokenFile)
+      const currentToken = yield* Mounted.follow([tokenFile], (text) => text.trim())
       let last: grpc.Client | undefined
       yield* Effect.addFinalizer(() => Effect.sync(() => last?.close()))
       const client = yield* Mounted.follow([caFile], (ca) => {
@@ -86,9 +85,9 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
       })
 
       /** Gives `undefined` for NOT_FOUND. */
-      const send = (name: string, request: object, token: string, millis = Number.POSITIVE_INFINITY) =>
+      const call = (name: string, request: object, millis = Number.POSITIVE_INFINITY) =>
         Effect.async<unknown, RoutesError>((resume) => {
-          const method = service[name]
+          const [method, token] = [service[name], currentToken()]
           if (!method) throw new Error(`routes.proto has no ${name}`)
           // The library's own complaint would quote the token.
           if (!/^[!-~]+$/.test(token)) return resume(new RoutesError({ message: `${tokenFile} holds no token` }))
@@ -96,18 +95,13 @@ export const layer = ({ pool, manager, tokenFile, caFile }: Options): Layer.Laye
           metadata.set("authorization", `Bearer ${token}`)
           const { path, requestSerialize: write, responseDeserialize: read } = method
           const timing = { deadline: Date.now() + millis }
-          const call = client().makeUnaryRequest(path, write, read, request, metadata, timing, (error, answer) => {
+          const sent = client().makeUnaryRequest(path, write, read, request, metadata, timing, (error, answer) => {
             if (!error) resume(Effect.succeed(answer))
             else if (error.code === grpc.status.NOT_FOUND) resume(Effect.succeed(undefined))
             else resume(new RoutesError({ message: error.message }))
           })
-          return Effect.sync(() => call.cancel())
+          return Effect.sync(() => sent.cancel())
         })
-      const call = (name: string, request: object, millis?: number) =>
-        Mounted.read(tokenFile).pipe(
-          Effect.mapError(({ message }) => new RoutesError({ message })),
-          Effect.flatMap((token) => send(name, request, token.trim(), millis)),
-        )
 
       return {
         get: (userPrefix) => Effect.flatMap(call("GetRoute", { pool, userPrefix }), routeOf),

@@ -4,7 +4,7 @@ import { Effect, type Scope } from "effect"
 import { StartError } from "./StartError.js"
 
 /** Reads by path each time, as a mounted Secret changes by swapping a link. */
-export const read = (file: string): Effect.Effect<string, StartError> =>
+const read = (file: string): Effect.Effect<string, StartError> =>
   Effect.tryPromise({
     try: () => readFile(file, "utf8"),
     catch: (error) => new StartError({ message: `cannot read ${file}: ${messageOf(error)}` }),

@@ -149,19 +149,29 @@ const clientOf = (keys: Pki.KeyPair, answer: (call: Manager.Call) => Manager.Ans
     return { ...options, routes: Context.get(yield* Layer.build(GrpcRoutes.layer(options)), Routes) }
   })
 
-it.scopedLive("the manager is asked with the pool and the present token, and its answers are checked", () =>
+it.scoped("a new token is taken up", () =>
+  Effect.gen(function* () {
+    const tokens = new Set()
+    const { routes, tokenFile } = yield* clientOf(pair, ({ authorization }) => tokens.add(authorization) && first)
+    fs.writeFileSync(tokenFile, "second")
+    for (let i = 0; i < 1000 && tokens.size < 2; i++)
+      yield* Effect.zipRight(routes.get(prefix), TestClock.adjust("10 seconds"))
+    expect([...tokens]).toEqual(["Bearer first", "Bearer second"])
+  }).pipe(Effect.provide(quiet)),
+)
+
+it.scopedLive("the manager is asked with the pool and the token, and its answers are checked", () =>
   Effect.gen(function* () {
     const calls: Array<Manager.Call> = []
     const named = { ...first, backends: [{ pod: "a", host: "db.test", port: 1 }] }
     const answers = [first, { ...second, restriction: 1 }, status.NOT_FOUND, status.UNAVAILABLE, named, {}]
-    const { routes, tokenFile } = yield* clientOf(pair, (call) => answers[calls.push(call) - 1] ?? {})
+    const { routes } = yield* clientOf(pair, (call) => answers[calls.push(call) - 1] ?? {})
     expect(yield* routes.get(prefix)).toEqual(first)
-    fs.writeFileSync(tokenFile, "second")
     expect(yield* routes.wake(prefix, ["a"])).toEqual({ ...second, quotaSpent: true })
     const request = { pool: "shared", userPrefix: prefix }
     expect(calls).toEqual([
       { method: "GetRoute", authorization: "Bearer first", request },
-      { method: "Wake", authorization: "Bearer second", request: { ...request, unreachablePods: ["a"] } },
+      { method: "Wake", authorization: "Bearer first", request: { ...request, unreachablePods: ["a"] } },
     ])
     expect(yield* routes.get(prefix)).toBeUndefined()
     for (const problem of ["UNAVAILABLE", "expected an IP address", "maxConnections"])

@@ -66,6 +66,9 @@ export interface Service {
   ) => Effect.Effect<Option.Option<A>, Refusal.Refusal, Scope.Scope>
 }
 
+/** Servers take the first as it comes. To Node's own first, X25519, MySQL's asks for a second hello with the slow P-384. */
+const ecdhCurve = "P-256:X25519:P-384:P-521"
+
 /** TiDB answers its activation a moment before it opens its port. */
 const whileOpening = <A>(): Schedule.Schedule<Option.Option<A>, Option.Option<A>> =>
   Schedule.identity<Option.Option<A>>().pipe(
@@ -85,7 +88,7 @@ const make = (options: Options) =>
         isRequired: options.backendTls !== false,
         serverName: options.backendServerName,
         ca,
-        context: createSecureContext({ ca }),
+        context: createSecureContext({ ca, ecdhCurve }),
       }
     })
     const [occupancy, logins] = [new Occupancy(), new Tally()]
