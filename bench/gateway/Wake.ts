@@ -2,6 +2,7 @@
 
 import { execFile } from "node:child_process"
 import * as path from "node:path"
+import tls from "node:tls"
 import { promisify } from "node:util"
 import { Sandbox } from "@infra/sandbox"
 import { Duration, Effect, Schedule, Schema } from "effect"
@@ -100,6 +101,8 @@ const round = (stage: Stage) =>
 
 export const suite: Suite = ({ runs, quick }) =>
   Effect.gen(function* () {
+    // As the gateway's. With P-384, which mysqld would pick, the direct login would be slower, and our time look shorter.
+    tls.DEFAULT_ECDH_CURVE = "P-256:X25519"
     const stage = yield* setUp
     // The first rounds load code and open watches.
     const rounds = (yield* Effect.replicateEffect(round(stage), 2 + (quick ? 1 : 2 * runs))).slice(2)

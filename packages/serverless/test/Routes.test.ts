@@ -87,6 +87,16 @@ story("a wake does not wait for a replacement that is pinned to a full node", aw
   expect(yield* podStates).toEqual(["active"])
 })
 
+story("clients go ahead of the pod's record and of the next warm pod", withTenant({ standby: 1 }), function* () {
+  expect((yield* (yield* replica)("Wake")).backends).toHaveLength(1)
+  const statesAfter = (millis) => Effect.zipRight(TestClock.adjust(millis), podStates)
+  expect([yield* statesAfter(50), yield* statesAfter(100), yield* statesAfter(400)]).toEqual([
+    ["activating"],
+    ["active"],
+    ["active", "standby"],
+  ])
+})
+
 story("a pod that is written to while it starts is activated once", withTenant({ standby: 1 }), function* () {
   const client = yield* plane
   let activations = 0

@@ -13,6 +13,9 @@ import { create } from "./Start.js"
 /** A TiDB without standby mode ends at once. It stays for this long, so that it is not started again and again. */
 const failureMillis = 30_000
 
+/** A wake's claim brings us here. Its client is waiting, and nobody yet for the next warm pod, whose start would compete. */
+const headStart = "500 millis"
+
 /** Keeps a pool's warm pods. It is apart from the pool's own controller, since every wake gives it work. */
 export const controller: Controller.Controller<Home.Services> = Controller.plain(TiDBPool, {
   name: "standby-pods",
@@ -20,6 +23,7 @@ export const controller: Controller.Controller<Home.Services> = Controller.plain
 
   reconcile: Effect.fn("TiDBPool.keepStandby")(function* (pool, run) {
     const { metadata, spec, status } = pool
+    yield* Effect.sleep(headStart)
     if (!(yield* Home.isTended(pool))) return
     const [home, now] = [yield* Home.homeOf(pool, metadata.name), yield* Clock.currentTimeMillis]
     const all = yield* Pod.allIn(home, { [labels.state]: "standby" })

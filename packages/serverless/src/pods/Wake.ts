@@ -12,6 +12,9 @@ import { Tidb } from "./Tidb.js"
 /** How long a pod may take from its claim to its first login, a new machine included. */
 export const startMillis = 5 * 60_000
 
+/** The waiting clients' logins come before the pod's record, and all the work that this sets off. */
+const headStart = "100 millis"
+
 /** Only the pod's own silence counts against it. */
 const activate = (home: Home, pod: Pod.TidbPod, keyspace: string) =>
   Effect.flatMap(Tidb, (tidb) => tidb.activate(home, pod, keyspace)).pipe(
@@ -50,7 +53,7 @@ export const advance = (
     const isUp = Pod.isCold(pod)
       ? Pods.isReady(pod)
       : !isLate && Pods.isReady(pod) && (yield* activate(home, pod, keyspace))
-    if (isUp && announce) yield* announce(pod)
+    if (isUp && announce) yield* Effect.zipRight(announce(pod), Effect.sleep(headStart))
     if (isUp) return yield* markActive(home, pod)
     if (Pod.isCold(pod) && !Pod.hasEnded(pod) && !isLate) return undefined
     yield* Effect.logWarning(`The pod ${pod.metadata.name} did not come up for the keyspace ${keyspace}`)
