@@ -23,10 +23,16 @@ export interface Repository {
   readonly settings: Json.JsonObject
 }
 
+/**
+ * We write none of these fields, and an API server would refuse them once they are cut. They are over half of TidbCluster's
+ * schema, which costs each data plane more CPU than the rest of its start.
+ */
+const unusedFields = /^( +)(?:pdms|pump|tiproxy|additionalContainers|initContainers):\n(?:\1 .*\n)+/gm
+
 const crdOf = (foreign: Crds.Foreign) =>
   Effect.flatMap(Crds.upstreamOf(foreign), (file) =>
     file
-      ? attempt(`read ${file}`, () => readFile(file, "utf8"))
+      ? attempt(`read ${file}`, async () => (await readFile(file, "utf8")).replace(unusedFields, ""))
       : Effect.succeed(Yaml.stringify(Crds.permissive(foreign))),
   )
 
