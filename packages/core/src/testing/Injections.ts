@@ -17,12 +17,11 @@ const isAlwaysTried = (fault: Fault) => fault.startsWith("crash-") || fault === 
 
 const inTurns = faults.filter((fault) => !isAlwaysTried(fault))
 
-/** Keeps both crashes at every side effect, and deals the other faults out, each at least once. `turn` shifts the deal. */
+/** Keeps both crashes at every side effect, and each other fault at one, spread out evenly. `turn` moves those on. */
 export const sampleOf = (injections: ReadonlyArray<Injection>, turn: number): ReadonlyArray<Injection> => {
-  const stride = Math.min(inTurns.length, new Set(injections.map(({ at }) => at)).size)
-  return injections.filter(
-    ({ fault, at }) => isAlwaysTried(fault) || (inTurns.indexOf(fault) + at + turn) % stride === 0,
-  )
+  const count = new Set(injections.map(({ at }) => at)).size
+  const placeOf = (fault: Fault) => (Math.floor((inTurns.indexOf(fault) * count) / inTurns.length) + turn) % count
+  return injections.filter(({ fault, at }) => isAlwaysTried(fault) || at === placeOf(fault))
 }
 
 /** Injections with the same story do the same to the world, so that one run stands for them all. */
