@@ -99,10 +99,16 @@ const round = (stage: Stage) =>
     }
   })
 
+/** With P-384, which mysqld would pick, the direct login would be slower, and our own time look shorter. */
+const withGatewaysCurve = Effect.gen(function* () {
+  const before = tls.DEFAULT_ECDH_CURVE
+  tls.DEFAULT_ECDH_CURVE = "P-256:X25519"
+  yield* Effect.addFinalizer(() => Effect.sync(() => Object.assign(tls, { DEFAULT_ECDH_CURVE: before })))
+})
+
 export const suite: Suite = ({ runs, quick }) =>
   Effect.gen(function* () {
-    // As the gateway's. With P-384, which mysqld would pick, the direct login would be slower, and our time look shorter.
-    tls.DEFAULT_ECDH_CURVE = "P-256:X25519"
+    yield* withGatewaysCurve
     const stage = yield* setUp
     // The first rounds load code and open watches.
     const rounds = (yield* Effect.replicateEffect(round(stage), 2 + (quick ? 1 : 2 * runs))).slice(2)
