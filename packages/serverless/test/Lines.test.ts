@@ -8,6 +8,7 @@ import { Planes } from "@infra/core/internal"
 import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { vi } from "vitest"
 import * as Certificates from "../../core/src/controllers/cluster/secrets/Certificates.js"
+import { plane } from "../../core/test/support/Running.js"
 import * as Lines from "../src/pods/Lines.js"
 import * as Pod from "../src/pods/Pod.js"
 import { Tidb } from "../src/pods/Tidb.js"
@@ -71,7 +72,7 @@ const setUp = Effect.gen(function* () {
   yield* TestClock.adjust("1 second")
   yield* opened(0)
   const activate = Effect.provideService(Tidb.defaultValue().activate(home, pod, "k"), Lines.Lines, lines)
-  return { port, opened, activate }
+  return { port, opened, activate, pod }
 })
 
 story(
@@ -114,6 +115,21 @@ story("a slow call gets a second beside it, and outlasts its connection's age", 
   expect(yield* Fiber.join(activation)).toBe(true)
 })
 
+story("a silent call whose second has failed is waited for until the pod is lost", open({ standby: 1 }), function* () {
+  const { port, activate, pod } = yield* setUp
+  port.answer = (number, response) => number > 0 && response.destroy()
+  const activation = yield* Effect.fork(Effect.flip(activate))
+  yield* TestClock.adjust(0)
+  yield* eventually(() => expect(port.heard).toHaveLength(2))
+  yield* TestClock.adjust("2 seconds")
+  yield* eventually(() => expect(port.sockets.map(({ destroyed }) => destroyed)).toEqual([false, true]))
+  yield* TestClock.adjust("10 seconds")
+  expect(activation.unsafePoll()).toBeNull()
+  yield* (yield* plane).delete(Pod.TidbPod, pod)
+  yield* TestClock.adjust("1 minute")
+  expect(yield* Fiber.join(activation)).toMatchObject({ _tag: "DatabaseError" })
+})
+
 story("a TiDB that is still opening its port is asked again", open({ standby: 1 }), function* () {
   const { port, activate } = yield* setUp
   port.answer = (number, response) => response.writeHead(number === 0 ? 503 : 200).end()
@@ -124,4 +140,5 @@ story("a TiDB that is still opening its port is asked again", open({ standby: 1 
       Effect.promise(() => sleep(20)),
     )
   expect(yield* Fiber.join(activation)).toBe(true)
+  expect(port.heard.slice(1)).toEqual(["0 /tidb-pool/activate", "1 /tidb-pool/activate"])
 })

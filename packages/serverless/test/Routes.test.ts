@@ -1,6 +1,6 @@
 import { expect } from "@effect/vitest"
-import { ApiError } from "@infra/core"
-import { ServerlessCluster, TiDBPool } from "@infra/serverless"
+import { ApiError, DatabaseError } from "@infra/core"
+import { Keyspace, ServerlessCluster, TiDBPool } from "@infra/serverless"
 import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { withSpec } from "../../core/test/support/Examples.js"
 import { statusOf } from "../../core/test/support/Jobs.js"
@@ -9,7 +9,18 @@ import { none } from "../src/audit/Collector.js"
 import { audienceOf, make } from "../src/grpc/Routes.js"
 import { Tidb } from "../src/pods/Tidb.js"
 import { layer, Pod } from "./support/StandIns.js"
-import { account, awake, callOf, examples, podStates, set, story, tidbPods, withTenant } from "./support/Tier.js"
+import {
+  account,
+  awake,
+  callOf,
+  examples,
+  keyspaceOf,
+  podStates,
+  set,
+  story,
+  tidbPods,
+  withTenant,
+} from "./support/Tier.js"
 
 /** One replica of the manager. It gives a function that calls it as the gateway of a pool. */
 const replicaWith = Effect.fnUntraced(function* (wrap) {
@@ -95,6 +106,44 @@ story("clients go ahead of the pod's record and of the next warm pod", withTenan
     ["active"],
     ["active", "standby"],
   ])
+})
+
+story(
+  "a tenant that is suspended while it wakes takes no further pod",
+  withTenant({ standby: 2 }),
+  function* ({ world }) {
+    const name = yield* keyspaceOf()
+    let activations = 0
+    const call = yield* replicaWith((tidb) => ({
+      ...tidb,
+      activate: () =>
+        world
+          .patch(Keyspace, { name }, { spec: { suspended: true } })
+          .pipe(Effect.as(!++activations), Effect.zipLeft(Effect.sleep("1 second"))),
+    }))
+    const woken = yield* Effect.fork(call("Wake"))
+    yield* after()
+    expect([activations, (yield* Fiber.join(woken)).backends]).toEqual([1, []])
+  },
+)
+
+story("a pod that is lost before its record is not given out again", withTenant({ standby: 2 }), function* () {
+  let activations = 0
+  const call = yield* replicaWith((tidb) => ({
+    ...tidb,
+    activate: (...args) => Effect.delay(tidb.activate(...args), 1000 * activations++),
+  }))
+  const [{ pod }] = (yield* call("Wake")).backends
+  yield* (yield* plane).delete(Pod, yield* named(Pod, pod))
+  yield* TestClock.adjust("200 millis")
+  expect((yield* soon(call("Wake"))).backends.map((one) => one.pod === pod)).toEqual([false])
+})
+
+story("a replica that finds a woken pod silent does not fail it", withTenant({ standby: 1 }), function* () {
+  const silence = new DatabaseError({ message: "the status port is being replaced" })
+  const [first, second] = [yield* replica, yield* replicaWith((tidb) => ({ ...tidb, activate: () => silence }))]
+  const route = yield* first("Wake")
+  expect([yield* soon(second("Wake")), yield* podStates]).toEqual([route, ["active", "standby"]])
 })
 
 story("a pod that is written to while it starts is activated once", withTenant({ standby: 1 }), function* () {

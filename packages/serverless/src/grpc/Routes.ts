@@ -92,9 +92,14 @@ const whileWaking = Schedule.intersect(
   Schedule.recurWhile((error: unknown) => error instanceof Waiting && error.reason === "Waking"),
 )
 
-const bringUp = (request: Request, announce: Announce) =>
-  Effect.flatMap(find(request), ({ home, keyspace }) => wake(home, keyspace, announce)).pipe(
-    Effect.retry(whileWaking),
+/** Nobody is left waiting once a pod has been announced. If that is lost, the next call begins afresh. */
+const bringUp = (request: Request, announce: Announce, isAnnounced: () => Effect.Effect<boolean>) =>
+  Effect.flatMap(
+    find(request),
+    ({ route, home, keyspace }): Home.Task<ReadonlyArray<Pod.TidbPod>> =>
+      route.restriction ? Effect.succeed([]) : wake(home, keyspace, announce),
+  ).pipe(
+    Effect.retry({ schedule: whileWaking, until: isAnnounced }),
     Effect.timeoutFail({
       duration: startMillis,
       onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
@@ -137,7 +142,11 @@ export const make = (
         ),
       )
       const work = Effect.intoDeferred(
-        bringUp(request, (pod) => Deferred.succeed(up, [pod])),
+        bringUp(
+          request,
+          (pod) => Deferred.succeed(up, [pod]),
+          () => Deferred.isDone(up),
+        ),
         up,
       )
       fork(Effect.interruptible(Effect.zip(measure, work, { concurrent: true }))).addObserver(() => wakes.delete(key))

@@ -1,4 +1,4 @@
-import { Controller, Rbac } from "@infra/core"
+import { Controller, Kube, Rbac } from "@infra/core"
 import { Pods } from "@infra/core/internal"
 import { Clock, Effect, Random } from "effect"
 import { labels } from "../api/Common.js"
@@ -21,10 +21,11 @@ export const controller: Controller.Controller<Home.Services> = Controller.plain
   name: "standby-pods",
   permissions: [...Home.permissions, Rbac.read(NodeScore)],
 
-  reconcile: Effect.fn("TiDBPool.keepStandby")(function* (pool, run) {
-    const { metadata, spec, status } = pool
+  reconcile: Effect.fn("TiDBPool.keepStandby")(function* (given, run) {
     yield* Effect.sleep(headStart)
-    if (!(yield* Home.isTended(pool))) return
+    const pool = yield* (yield* Kube).get(TiDBPool, given.metadata)
+    if (!pool || !(yield* Home.isTended(pool))) return
+    const { metadata, spec, status } = pool
     const [home, now] = [yield* Home.homeOf(pool, metadata.name), yield* Clock.currentTimeMillis]
     const all = yield* Pod.allIn(home, { [labels.state]: "standby" })
     const isDone = (pod: Pod.TidbPod) => Pod.hasEnded(pod) && now >= Pod.sinceOf(pod) + failureMillis

@@ -1,12 +1,12 @@
 import type { Duplex } from "node:stream"
 import { DatabaseError } from "@infra/core"
-import { exchange, messageOf, StatusApi, Target } from "@infra/core/internal"
+import { exchange, messageOf, Pods, StatusApi, Target, untracked } from "@infra/core/internal"
 import { Context, Effect, Fiber, Option, type Redacted, Schedule } from "effect"
 import { sumOf } from "../Exposition.js"
 import type { Home } from "../pools/Home.js"
 import * as Accounts from "./Accounts.js"
 import { Lines } from "./Lines.js"
-import { portOf, type TidbPod } from "./Pod.js"
+import { portOf, TidbPod } from "./Pod.js"
 
 /** What a pod says of itself. */
 export interface Load {
@@ -56,11 +56,17 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
     })
   })
 
+const untilLost = ({ target }: Home, { metadata }: TidbPod) =>
+  Effect.repeat(untracked(target.plane.get(TidbPod, metadata)), {
+    schedule: Schedule.spaced("1 second"),
+    while: (pod) => pod !== undefined && Pods.isReady(pod),
+  })
+
 /**
  * A line may have died unnoticed, so a new tunnel is tried beside one that is slow. The first call stays open meanwhile,
  * since hanging up on it would end the process.
  */
-const overLineOrTunnel = <A>(pod: TidbPod, over: (line?: Duplex) => Target.Task<A>): Target.Task<A> =>
+const overLineOrTunnel = <A>(home: Home, pod: TidbPod, over: (line?: Duplex) => Target.Task<A>): Target.Task<A> =>
   Effect.gen(function* () {
     const line = yield* (yield* Lines).take(pod)
     if (!line) return yield* over()
@@ -68,7 +74,12 @@ const overLineOrTunnel = <A>(pod: TidbPod, over: (line?: Duplex) => Target.Task<
     const early = yield* Effect.option(Effect.timeout(first, "1 second"))
     if (Option.isSome(early)) return early.value
     // If both fail, only the new tunnel's error says anything of the pod.
-    const second = Effect.catchAll(over(), (error) => Effect.mapError(first, () => error))
+    const second = Effect.catchAll(over(), (error) =>
+      Effect.raceFirst(
+        Effect.mapError(first, () => error),
+        Effect.zipRight(untilLost(home, pod), Effect.fail(error)),
+      ),
+    )
     return yield* Effect.raceFirst(
       Effect.orElse(first, () => Effect.never),
       second,
@@ -86,7 +97,7 @@ const throughTunnel: TidbPort = {
   // A new keyspace's system tables are made now, which takes long.
   activate: (home, pod, keyspace) => {
     const body = { keyspace_name: keyspace, run_auto_analyze: true, tidb_enable_ddl: true }
-    return overLineOrTunnel(pod, (line) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)).pipe(
+    return overLineOrTunnel(home, pod, (line) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)).pipe(
       Effect.repeat(whileStarting),
       Effect.map(({ status }) => status === 200),
     )

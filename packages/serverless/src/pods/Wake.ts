@@ -13,12 +13,15 @@ import { Tidb } from "./Tidb.js"
 export const startMillis = 5 * 60_000
 
 /** The waiting clients' logins come before the pod's record, and all the work that this sets off. */
-const headStart = "100 millis"
+const headStartMillis = 100
 
-/** Only the pod's own silence counts against it. */
+/**
+ * Only the pod's own silence counts against it. It is also silent for a moment after another replica's activation, whose
+ * record must then come before our verdict.
+ */
 const activate = (home: Home, pod: Pod.TidbPod, keyspace: string) =>
   Effect.flatMap(Tidb, (tidb) => tidb.activate(home, pod, keyspace)).pipe(
-    Effect.catchIf(isDatabaseAtFault, () => Effect.succeed(false)),
+    Effect.catchIf(isDatabaseAtFault, () => Effect.as(Effect.sleep(5 * headStartMillis), false)),
   )
 
 /** Its kubelet may have written to it while it started, and that must not cost the waiting clients a second activation. */
@@ -53,7 +56,7 @@ export const advance = (
     const isUp = Pod.isCold(pod)
       ? Pods.isReady(pod)
       : !isLate && Pods.isReady(pod) && (yield* activate(home, pod, keyspace))
-    if (isUp && announce) yield* Effect.zipRight(announce(pod), Effect.sleep(headStart))
+    if (isUp && announce) yield* Effect.zipRight(announce(pod), Effect.sleep(headStartMillis))
     if (isUp) return yield* markActive(home, pod)
     if (Pod.isCold(pod) && !Pod.hasEnded(pod) && !isLate) return undefined
     yield* Effect.logWarning(`The pod ${pod.metadata.name} did not come up for the keyspace ${keyspace}`)
