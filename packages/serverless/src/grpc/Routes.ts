@@ -9,7 +9,7 @@ import type { Collector } from "../audit/Collector.js"
 import { AuditRecord } from "../audit/Files.js"
 import * as Pod from "../pods/Pod.js"
 import { Tidb } from "../pods/Tidb.js"
-import { type Announce, startMillis, wake } from "../pods/Wake.js"
+import { startMillis, wake } from "../pods/Wake.js"
 import * as Home from "../pools/Home.js"
 import { isSuspended } from "../tenants/Find.js"
 import { type Call, type Methods, method } from "./Method.js"
@@ -93,13 +93,13 @@ const whileWaking = Schedule.intersect(
 )
 
 /** Nobody is left waiting once a pod has been announced. If that is lost, the next call begins afresh. */
-const bringUp = (request: Request, announce: Announce, isAnnounced: () => Effect.Effect<boolean>) =>
+const bringUp = <E>(request: Request, up: Deferred.Deferred<ReadonlyArray<Pod.TidbPod>, E>) =>
   Effect.flatMap(
     find(request),
     ({ route, home, keyspace }): Home.Task<ReadonlyArray<Pod.TidbPod>> =>
-      route.restriction ? Effect.succeed([]) : wake(home, keyspace, announce),
+      route.restriction ? Effect.succeed([]) : wake(home, keyspace, (pod) => Deferred.succeed(up, [pod])),
   ).pipe(
-    Effect.retry({ schedule: whileWaking, until: isAnnounced }),
+    Effect.retry({ schedule: whileWaking, until: () => Deferred.isDone(up) }),
     Effect.timeoutFail({
       duration: startMillis,
       onTimeout: () => new Refusal({ code: "UNAVAILABLE", message: "no pod came up in time" }),
@@ -141,14 +141,7 @@ export const make = (
           Duration.toSeconds(took),
         ),
       )
-      const work = Effect.intoDeferred(
-        bringUp(
-          request,
-          (pod) => Deferred.succeed(up, [pod]),
-          () => Deferred.isDone(up),
-        ),
-        up,
-      )
+      const work = Effect.intoDeferred(bringUp(request, up), up)
       fork(Effect.interruptible(Effect.zip(measure, work, { concurrent: true }))).addObserver(() => wakes.delete(key))
       return up
     }

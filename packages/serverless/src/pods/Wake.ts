@@ -42,7 +42,7 @@ const markActive = (home: Home, { metadata }: Pod.TidbPod) =>
   )
 
 /** Hears of a pod as soon as it takes logins, which is before that is on record. */
-export type Announce = (pod: Pod.TidbPod) => Effect.Effect<unknown>
+type Announce = (pod: Pod.TidbPod) => Effect.Effect<unknown>
 
 /** Takes a pod that is `activating` as far as it can go now. One that has failed is never used again. */
 export const advance = (
