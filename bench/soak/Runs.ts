@@ -4,14 +4,20 @@ import { labels } from "@infra/core"
 import { Array as Arrays, Schema } from "effect"
 import type { JobKind } from "./World.js"
 
-/** A line of the sandbox's `containers.jsonl`. */
-export const Start = Schema.Struct({
+const Start = Schema.Struct({
   pod: Schema.String,
   labels: Schema.Record({ key: Schema.String, value: Schema.String }),
   command: Schema.String,
   args: Schema.Array(Schema.String),
 })
-export type Start = typeof Start.Type
+type Start = typeof Start.Type
+
+/** `stopped` says that the program did not end by itself. */
+const End = Schema.Struct({ pod: Schema.String, stopped: Schema.Boolean })
+
+/** A line of the sandbox's `containers.jsonl`. */
+export const Entry = Schema.Union(Start, End)
+export type Entry = typeof Entry.Type
 
 export interface Job {
   readonly kind: JobKind
@@ -22,29 +28,50 @@ export interface Job {
   readonly failure: { readonly reason: string; readonly message: string } | undefined
   /** Whether its Cluster was being changed while it ran. */
   readonly wasDisturbed: boolean
+  /** Whether an upgrade of Kubernetes was replacing its nodes. */
+  readonly lostNodes: boolean
 }
 
 /** BR also runs for a log's subcommands, and to erase files. */
-export const isRun = ({ command, args }: Start): boolean =>
-  command === "/tidb-lightning" ||
-  (["backup", "restore"].includes(args[0] ?? "") && !args.some((arg) => arg.startsWith("--subcommand")))
+export const isRun = (entry: Entry): entry is Start =>
+  "command" in entry &&
+  (entry.command === "/tidb-lightning" ||
+    (["backup", "restore"].includes(entry.args[0] ?? "") && !entry.args.some((arg) => arg.startsWith("--subcommand"))))
 
-/** No fault is a reason to fail. But the soak deletes what a job needs, and its edits restart a Cluster's only TiDB. */
-const isExcused = ({ reason, message }: NonNullable<Job["failure"]>, wasDisturbed: boolean) =>
+const wasStopped = ({ pod }: Start, entries: ReadonlyArray<Entry>) =>
+  entries.some((entry) => "stopped" in entry && entry.stopped && entry.pod === pod)
+
+/** A pod that went with its node may be followed by another, once it has ended. A Restore never is. */
+const ranTwice = ({ kind, lostNodes }: Job, runs: ReadonlyArray<Start>, journal: ReadonlyArray<Entry>) =>
+  Arrays.zip(runs, runs.slice(1)).some(
+    ([earlier, later]) =>
+      kind === "Restore" || !lostNodes || !wasStopped(earlier, journal.slice(0, journal.indexOf(later))),
+  )
+
+const lostConnection = /ECONNRESET|ECONNREFUSED|EPIPE|connection (refused|lost|is in closed state)|needs a TiDB pod/i
+
+/**
+ * No fault is a reason to fail. But the soak deletes what a job needs, its edits restart a Cluster's only TiDB,
+ * and its upgrades take a job's node.
+ */
+const isExcused = (job: Job, { reason, message }: NonNullable<Job["failure"]>, wasCutShort: boolean) =>
   ["ClusterDeleted", "BackupDeleted"].includes(reason) ||
-  (wasDisturbed &&
-    /ECONNRESET|ECONNREFUSED|EPIPE|connection (refused|lost|is in closed state)|needs a TiDB pod/i.test(message))
+  ((job.wasDisturbed || job.lostNodes) && lostConnection.test(message)) ||
+  (job.lostNodes && wasCutShort && (reason === "CannotResume" || /context canceled|without a word/.test(message)))
 
-export const problemsOf = (jobs: ReadonlyArray<Job>, starts: ReadonlyArray<Start>): ReadonlyArray<string> => {
-  const runs = Arrays.groupBy(starts.filter(isRun), (start) => start.labels[labels.owner] ?? "")
-  const strangers = Object.entries(runs).filter(([owner]) => !jobs.some((job) => job.owner === owner))
+export const problemsOf = (jobs: ReadonlyArray<Job>, journal: ReadonlyArray<Entry>): ReadonlyArray<string> => {
+  const byOwner = Arrays.groupBy(journal.filter(isRun), (start) => start.labels[labels.owner] ?? "")
+  const strangers = Object.entries(byOwner).filter(([owner]) => !jobs.some((job) => job.owner === owner))
   return [
     ...strangers.map(([, [{ pod }]]) => `the pod ${pod} ran for no job that was seen`),
-    ...jobs.flatMap(({ kind, name, owner, result, failure, wasDisturbed }) => {
-      const pods = runs[owner]?.map(({ pod }) => pod) ?? []
-      if (pods.length > 1) return [`${kind} ${name} ran ${pods.length} times, in ${pods.join(", ")}`]
-      if (result === "Succeeded" && pods.length === 0) return [`${kind} ${name} succeeded without having run`]
-      return failure && !isExcused(failure, wasDisturbed)
+    ...jobs.flatMap((job) => {
+      const { kind, name, result, failure } = job
+      const runs: ReadonlyArray<Start> = byOwner[job.owner] ?? []
+      const last = runs.at(-1)
+      if (ranTwice(job, runs, journal))
+        return [`${kind} ${name} ran ${runs.length} times, in ${runs.map(({ pod }) => pod).join(", ")}`]
+      if (result === "Succeeded" && !last) return [`${kind} ${name} succeeded without having run`]
+      return failure && !isExcused(job, failure, last !== undefined && wasStopped(last, journal))
         ? [`${kind} ${name} failed with ${failure.reason}: ${failure.message}`]
         : []
     }),

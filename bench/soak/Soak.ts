@@ -63,7 +63,8 @@ const jobsOf = (tenant: Tenant) =>
     Effect.map(Owner.of(kinds[kind], job), ({ id }): Runs.Job => {
       const { result, failure } = job.status
       const wasDisturbed = tenant.history.disturbed.has(job.metadata.uid)
-      return { kind, name: job.metadata.name, owner: id, result, failure, wasDisturbed }
+      const lostNodes = tenant.history.upgraded.has(job.metadata.uid)
+      return { kind, name: job.metadata.name, owner: id, result, failure, wasDisturbed, lostNodes }
     }),
   ).pipe(Effect.provideService(Installation, { id: "sandbox" }))
 
@@ -123,15 +124,15 @@ export const run = (plan: Plan): Effect.Effect<Verdict, { readonly message: stri
       return [...(yield* Convergence.leftovers), ...growth]
     })
     const found = yield* Effect.catchAll(aftermath, ({ message }) => Effect.succeed([message]))
-    const [jobs, starts] = [yield* jobsOf(tenant), entriesOf(Runs.Start, linesOf("containers.jsonl"))]
+    const [jobs, journal] = [yield* jobsOf(tenant), entriesOf(Runs.Entry, linesOf("containers.jsonl"))]
     const problems = [
       ...found,
-      ...Runs.problemsOf(jobs, starts),
+      ...Runs.problemsOf(jobs, journal),
       ...hosts.crashes,
       ...(yield* misdeeds),
       ...(isFull ? activity.missed : []),
     ]
-    const runs = `In all, ${jobs.length} jobs were seen, and the kubelets started ${starts.filter(Runs.isRun).length} runs.`
+    const runs = `In all, ${jobs.length} jobs were seen, and the kubelets started ${journal.filter(Runs.isRun).length} runs.`
     const report = [activity.text, runs, Report.levelsOf(series)].join("\n\n")
     return { report, problems: [...new Set(problems)] }
   })

@@ -11,9 +11,10 @@ const job: Runs.Job = {
   result: "Succeeded",
   failure: undefined,
   wasDisturbed: false,
+  lostNodes: false,
 }
 
-const start = (pod: string, owner = "1", ...args: Array<string>): Runs.Start => ({
+const start = (pod: string, owner = "1", ...args: Array<string>): Runs.Entry => ({
   pod,
   labels: { "cloud.pingcap.com/owner": owner },
   command: "/tidb-backup-manager",
@@ -22,7 +23,7 @@ const start = (pod: string, owner = "1", ...args: Array<string>): Runs.Start => 
 
 const failed = (reason: string): Runs.Job => ({ ...job, result: "Failed", failure: { reason, message: "EPIPE" } })
 
-test.each<[string, Runs.Job, Array<Runs.Start>, Array<string>]>([
+test.each<[string, Runs.Job, Array<Runs.Entry>, Array<string>]>([
   ["one run", job, [start("a"), start("b", "1", "clean"), start("c", "2", "backup", "--subcommand=log-start")], []],
   ["two runs", job, [start("a"), start("b")], ["Backup nightly ran 2 times, in a, b"]],
   ["no run", job, [], ["Backup nightly succeeded without having run"]],
@@ -31,6 +32,29 @@ test.each<[string, Runs.Job, Array<Runs.Start>, Array<string>]>([
   ["a restarted TiDB", { ...failed("BrFailed"), wasDisturbed: true }, [start("a")], []],
   ["a deleted Cluster", failed("ClusterDeleted"), [], []],
 ])("the soak judges %s", (_, job, starts, problems) => expect(Runs.problemsOf([job], starts)).toEqual(problems))
+
+const end = (pod: string, stopped = true) => ({ pod, stopped })
+const moved: Runs.Job = { ...job, kind: "Import", lostNodes: true }
+const cut: Runs.Job = { ...moved, result: "Failed", failure: { reason: "CannotResume", message: "no key" } }
+
+test.each<[string, boolean, Runs.Job, Array<Runs.Entry>]>([
+  ["a pod after one that went with its node", true, moved, [start("a"), end("a"), start("b")]],
+  ["a pod beside one that is still stopping", false, moved, [start("a"), start("b"), end("a")]],
+  ["a pod after one that finished", false, moved, [start("a"), end("a", false), start("b")]],
+  [
+    "a third pod after one that finished",
+    false,
+    moved,
+    [start("a"), end("a"), start("b"), end("b", false), start("c")],
+  ],
+  ["a pod stopped without an upgrade", false, { ...moved, lostNodes: false }, [start("a"), end("a"), start("b")]],
+  ["a second Restore", false, { ...moved, kind: "Restore" }, [start("a"), end("a"), start("b")]],
+  ["a failure of a pod that went with its node", true, cut, [start("a"), end("a")]],
+  ["a failure of a pod that was left alone", false, cut, [start("a"), end("a", false)]],
+  ["a failure of a pod stopped without an upgrade", false, { ...cut, lostNodes: false }, [start("a"), end("a")]],
+])("the soak, given %s, passes it: %s", (_, passes, job, journal) =>
+  expect(Runs.problemsOf([job], journal)).toHaveLength(passes ? 0 : 1),
+)
 
 const level: Levels.Level = { pid: 1, heapMiB: 90, residentMiB: 300, sockets: 30, fibers: 200 }
 

@@ -4,7 +4,7 @@ import { appendFileSync } from "node:fs"
 import * as path from "node:path"
 import { Kube, type KubeError, type StringMap } from "@infra/core/kube"
 import type { Controller, Waiting } from "@infra/core/runtime"
-import { Deferred, Effect, type Scope } from "effect"
+import { Deferred, Effect, Exit, type Scope } from "effect"
 import type { ApiServer } from "../kubernetes/ApiServer.js"
 import type { Container } from "../kubernetes/Containers.js"
 import * as Singleton from "../kubernetes/Singleton.js"
@@ -42,7 +42,7 @@ interface Launch<R>
   extends Pick<Process, "pod" | "container" | "address" | "scratch" | "env" | "annotate" | "annotations"> {
   readonly program: Program<R>
   readonly filesOf: (start: number) => Mounts.Files
-  /** The file that gets a line for each start of a program. */
+  /** The file that gets a line for each start of a program, and for each end. */
   readonly journal: string
 }
 
@@ -60,6 +60,7 @@ const endingOf = (exitCode: number, log: ReadonlyArray<string>, { terminationMes
 const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
   Effect.gen(function* () {
     const { pod, container, address, env, annotate } = given
+    const { namespace, name, labels } = pod.metadata
     const { restartPolicy, terminationGracePeriodSeconds: grace = 30 } = pod.spec
     const signals = { TERM: yield* Deferred.make<void>(), KILL: yield* Deferred.make<void>() }
     const words = [...(container.command ?? [program.path]), ...(container.args ?? [])]
@@ -76,6 +77,13 @@ const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
         return annotate({ ...annotations, [changeAnnotation]: `${++changes}` })
       })
 
+    const record = (entry: object) => appendFileSync(journal, `${JSON.stringify({ namespace, pod: name, ...entry })}\n`)
+    const isSignalled = Effect.zipWith(Deferred.isDone(signals.TERM), Deferred.isDone(signals.KILL), (a, b) => a || b)
+    const recordEnd = (exit: Exit.Exit<number>) =>
+      Effect.zipWith(Time.now, isSignalled, (endedAt, signalled) =>
+        record({ endedAt, stopped: signalled || Exit.isInterrupted(exit) }),
+      )
+
     const runOnce = Effect.fnUntraced(function* (restartCount: number) {
       const log: Array<string> = []
       const startedAt = yield* Time.now
@@ -83,8 +91,7 @@ const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
       if (command !== program.path) {
         return { exitCode: 128, reason: "StartError", message: `The sandbox runs only ${program.path} in this image` }
       }
-      const { namespace, name, labels } = pod.metadata
-      appendFileSync(journal, `${JSON.stringify({ startedAt, namespace, pod: name, labels, command, args })}\n`)
+      record({ startedAt, labels, command, args })
       const own = program.hasAddress ? address : undefined
       const { isReady, ...ports } = Ports.make(container, own, (ready, annotations) => show({ ready }, annotations))
       yield* show({ phase: "Running", ready: isReady(), state: { running: { startedAt } }, restartCount })
@@ -106,6 +113,7 @@ const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
           Effect.as(Effect.logError(`The stand-in for ${command} hit a bug`, defect), 2),
         ),
         Effect.raceFirst(Effect.as(killed, 137)),
+        Effect.onExit(recordEnd),
       )
       return { ...endingOf(exitCode, log, container), startedAt, finishedAt: yield* Time.now }
     })
@@ -115,7 +123,7 @@ const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
       for (let restarts = 0; ; restarts++) {
         const ended = { terminated: yield* runOnce(restarts) }
         const failed = ended.terminated.exitCode !== 0
-        const isLast = (yield* Deferred.isDone(signals.TERM)) || (yield* Deferred.isDone(signals.KILL))
+        const isLast = yield* isSignalled
         if (!isLast && (restartPolicy === "Always" || (restartPolicy === "OnFailure" && failed))) {
           const state = { waiting: { reason: "CrashLoopBackOff" } }
           yield* show({ phase: "Running", ready: false, state, lastState: ended })
