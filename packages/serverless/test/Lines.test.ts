@@ -130,6 +130,19 @@ story("a silent call whose second has failed is waited for until the pod is lost
   expect(yield* Fiber.join(activation)).toMatchObject({ _tag: "DatabaseError" })
 })
 
+story("a call over a new tunnel ends when its pod is lost", open({ standby: 1 }), function* () {
+  const { port, activate, pod } = yield* setUp
+  yield* activate
+  port.answer = () => {}
+  const activation = yield* Effect.fork(Effect.flip(activate))
+  yield* eventually(() => expect(port.heard).toContain("1 /tidb-pool/activate"))
+  yield* TestClock.adjust("10 seconds")
+  expect(activation.unsafePoll()).toBeNull()
+  yield* (yield* plane).delete(Pod.TidbPod, pod)
+  yield* TestClock.adjust("1 minute")
+  expect((yield* Fiber.join(activation)).message).toContain("was lost")
+})
+
 story("a TiDB that is still opening its port is asked again", open({ standby: 1 }), function* () {
   const { port, activate } = yield* setUp
   port.answer = (number, response) => response.writeHead(number === 0 ? 503 : 200).end()

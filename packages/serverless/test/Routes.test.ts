@@ -123,7 +123,8 @@ story(
     }))
     const woken = yield* Effect.fork(call("Wake"))
     yield* after()
-    expect([activations, (yield* Fiber.join(woken)).backends]).toEqual([1, []])
+    const { backends = [], restriction } = yield* Fiber.join(woken)
+    expect([activations, backends, restriction]).toEqual([1, [], expect.stringMatching(/suspended/i)])
   },
 )
 

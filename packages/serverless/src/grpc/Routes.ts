@@ -137,7 +137,7 @@ export const make = (
       wakes.set(key, up)
       const measure = Effect.map(Effect.timed(Effect.exit(up)), ([took, exit]) =>
         durations.observe(
-          { pool: request.pool, result: Exit.isSuccess(exit) ? "Woken" : "Failed" },
+          { pool: request.pool, result: Exit.isSuccess(exit) && exit.value.length > 0 ? "Woken" : "Failed" },
           Duration.toSeconds(took),
         ),
       )
@@ -171,7 +171,8 @@ export const make = (
           if (unreachablePods.length > 0) yield* setSilentAside(home, keyspace, unreachablePods)
           const key = `${pool}/${userPrefix}`
           const pods = yield* wakes.get(key) ?? start(key, request)
-          return { ...route, backends: backendsOf(pods) }
+          // Only a restriction that came meanwhile ends a wake without a pod.
+          return pods.length > 0 ? { ...route, backends: backendsOf(pods) } : (yield* find(request)).route
         }),
       ),
     }

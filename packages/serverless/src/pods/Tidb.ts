@@ -56,17 +56,19 @@ const ask = (home: Home, pod: TidbPod, path: string, patience: `${number} second
     })
   })
 
-const untilLost = ({ target }: Home, { metadata }: TidbPod) =>
-  Effect.repeat(untracked(target.plane.get(TidbPod, metadata)), {
-    schedule: Schedule.spaced("1 second"),
-    while: (pod) => pod !== undefined && Pods.isReady(pod),
-  })
+/** A dead node ends no call, so the pod is watched meanwhile. */
+const whenLost = ({ target }: Home, { metadata }: TidbPod) =>
+  Effect.delay(untracked(target.plane.get(TidbPod, metadata)), "1 second").pipe(
+    Effect.orElseSucceed(() => "unknown" as const),
+    Effect.repeat({ while: (pod) => pod === "unknown" || (pod !== undefined && Pods.isReady(pod)) }),
+    Effect.zipRight(new DatabaseError({ message: `The pod ${metadata.name} was lost during its activation` })),
+  )
 
 /**
  * A line may have died unnoticed, so a new tunnel is tried beside one that is slow. The first call stays open meanwhile,
  * since hanging up on it would end the process.
  */
-const overLineOrTunnel = <A>(home: Home, pod: TidbPod, over: (line?: Duplex) => Target.Task<A>): Target.Task<A> =>
+const overLineOrTunnel = <A>(pod: TidbPod, over: (line?: Duplex) => Target.Task<A>): Target.Task<A> =>
   Effect.gen(function* () {
     const line = yield* (yield* Lines).take(pod)
     if (!line) return yield* over()
@@ -74,12 +76,7 @@ const overLineOrTunnel = <A>(home: Home, pod: TidbPod, over: (line?: Duplex) => 
     const early = yield* Effect.option(Effect.timeout(first, "1 second"))
     if (Option.isSome(early)) return early.value
     // If both fail, only the new tunnel's error says anything of the pod.
-    const second = Effect.catchAll(over(), (error) =>
-      Effect.raceFirst(
-        Effect.mapError(first, () => error),
-        Effect.zipRight(untilLost(home, pod), Effect.fail(error)),
-      ),
-    )
+    const second = Effect.catchAll(over(), (error) => Effect.mapError(first, () => error))
     return yield* Effect.raceFirst(
       Effect.orElse(first, () => Effect.never),
       second,
@@ -97,9 +94,10 @@ const throughTunnel: TidbPort = {
   // A new keyspace's system tables are made now, which takes long.
   activate: (home, pod, keyspace) => {
     const body = { keyspace_name: keyspace, run_auto_analyze: true, tidb_enable_ddl: true }
-    return overLineOrTunnel(home, pod, (line) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)).pipe(
+    return overLineOrTunnel(pod, (line) => ask(home, pod, "/tidb-pool/activate", "240 seconds", body, line)).pipe(
       Effect.repeat(whileStarting),
       Effect.map(({ status }) => status === 200),
+      Effect.raceFirst(whenLost(home, pod)),
     )
   },
 
