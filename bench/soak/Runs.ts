@@ -12,8 +12,7 @@ const Start = Schema.Struct({
 })
 type Start = typeof Start.Type
 
-/** `stopped` says that the program did not end by itself. */
-const End = Schema.Struct({ pod: Schema.String, stopped: Schema.Boolean })
+const End = Schema.Struct({ pod: Schema.String, exitCode: Schema.Int, signalled: Schema.Boolean })
 
 /** A line of the sandbox's `containers.jsonl`. */
 export const Entry = Schema.Union(Start, End)
@@ -38,26 +37,30 @@ export const isRun = (entry: Entry): entry is Start =>
   (entry.command === "/tidb-lightning" ||
     (["backup", "restore"].includes(entry.args[0] ?? "") && !entry.args.some((arg) => arg.startsWith("--subcommand"))))
 
-const wasStopped = ({ pod }: Start, entries: ReadonlyArray<Entry>) =>
-  entries.some((entry) => "stopped" in entry && entry.stopped && entry.pod === pod)
+/** Lightning exits 0 on a signal. And it may fail for want of TiDB a moment before its own signal comes. */
+const wasCutShort = ({ pod }: Start, entries: ReadonlyArray<Entry>) =>
+  entries.some((entry) => "exitCode" in entry && entry.pod === pod && (entry.signalled || entry.exitCode !== 0))
 
 /** A pod that went with its node may be followed by another, once it has ended. A Restore never is. */
 const ranTwice = ({ kind, lostNodes }: Job, runs: ReadonlyArray<Start>, journal: ReadonlyArray<Entry>) =>
   Arrays.zip(runs, runs.slice(1)).some(
     ([earlier, later]) =>
-      kind === "Restore" || !lostNodes || !wasStopped(earlier, journal.slice(0, journal.indexOf(later))),
+      kind === "Restore" || !lostNodes || !wasCutShort(earlier, journal.slice(0, journal.indexOf(later))),
   )
 
-const lostConnection = /ECONNRESET|ECONNREFUSED|EPIPE|connection (refused|lost|is in closed state)|needs a TiDB pod/i
+const lostDatabase =
+  /ECONNRESET|ECONNREFUSED|EPIPE|connection (refused|lost|is in closed state)|needs a TiDB pod|pd address not available|PD has no leader/i
+
+const lostPod = /^(CannotResume|Unconfirmed):|^BrFailed:.*(context canceled|without a word|AlreadyFailed)/s
 
 /**
  * No fault is a reason to fail. But the soak deletes what a job needs, its edits restart a Cluster's only TiDB,
  * and its upgrades take a job's node.
  */
-const isExcused = (job: Job, { reason, message }: NonNullable<Job["failure"]>, wasCutShort: boolean) =>
+const isExcused = (job: Job, { reason, message }: NonNullable<Job["failure"]>, ranToItsEnd: boolean) =>
   ["ClusterDeleted", "BackupDeleted"].includes(reason) ||
-  ((job.wasDisturbed || job.lostNodes) && lostConnection.test(message)) ||
-  (job.lostNodes && wasCutShort && (reason === "CannotResume" || /context canceled|without a word/.test(message)))
+  ((job.wasDisturbed || job.lostNodes) && lostDatabase.test(message)) ||
+  (job.lostNodes && !ranToItsEnd && lostPod.test(`${reason}: ${message}`))
 
 export const problemsOf = (jobs: ReadonlyArray<Job>, journal: ReadonlyArray<Entry>): ReadonlyArray<string> => {
   const byOwner = Arrays.groupBy(journal.filter(isRun), (start) => start.labels[labels.owner] ?? "")
@@ -71,7 +74,7 @@ export const problemsOf = (jobs: ReadonlyArray<Job>, journal: ReadonlyArray<Entr
       if (ranTwice(job, runs, journal))
         return [`${kind} ${name} ran ${runs.length} times, in ${runs.map(({ pod }) => pod).join(", ")}`]
       if (result === "Succeeded" && !last) return [`${kind} ${name} succeeded without having run`]
-      return failure && !isExcused(job, failure, last !== undefined && wasStopped(last, journal))
+      return failure && !isExcused(job, failure, last !== undefined && !wasCutShort(last, journal))
         ? [`${kind} ${name} failed with ${failure.reason}: ${failure.message}`]
         : []
     }),

@@ -33,12 +33,16 @@ test.each<[string, Runs.Job, Array<Runs.Entry>, Array<string>]>([
   ["a deleted Cluster", failed("ClusterDeleted"), [], []],
 ])("the soak judges %s", (_, job, starts, problems) => expect(Runs.problemsOf([job], starts)).toEqual(problems))
 
-const end = (pod: string, stopped = true) => ({ pod, stopped })
+const end = (pod: string, signalled = true, exitCode = 0) => ({ pod, signalled, exitCode })
 const moved: Runs.Job = { ...job, kind: "Import", lostNodes: true }
 const cut: Runs.Job = { ...moved, result: "Failed", failure: { reason: "CannotResume", message: "no key" } }
+const silent: Runs.Job = { ...cut, kind: "Restore", failure: { reason: "BrFailed", message: "AlreadyFailed" } }
 
 test.each<[string, boolean, Runs.Job, Array<Runs.Entry>]>([
   ["a pod after one that went with its node", true, moved, [start("a"), end("a"), start("b")]],
+  ["a pod after one that lost its TiDB first", true, moved, [start("a"), end("a", false, 1), start("b")]],
+  ["a Restore whose pod went before it ran", true, silent, []],
+  ["another failure during an upgrade", false, { ...cut, failure: { reason: "JobLost", message: "" } }, []],
   ["a pod beside one that is still stopping", false, moved, [start("a"), start("b"), end("a")]],
   ["a pod after one that finished", false, moved, [start("a"), end("a", false), start("b")]],
   [

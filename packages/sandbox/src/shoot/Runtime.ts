@@ -81,7 +81,7 @@ const supervise = <R>({ program, filesOf, journal, ...given }: Launch<R>) =>
     const isSignalled = Effect.zipWith(Deferred.isDone(signals.TERM), Deferred.isDone(signals.KILL), (a, b) => a || b)
     const recordEnd = (exit: Exit.Exit<number>) =>
       Effect.zipWith(Time.now, isSignalled, (endedAt, signalled) =>
-        record({ endedAt, stopped: signalled || Exit.isInterrupted(exit) }),
+        record({ endedAt, exitCode: Exit.getOrElse(exit, () => 137), signalled }),
       )
 
     const runOnce = Effect.fnUntraced(function* (restartCount: number) {
